@@ -1,0 +1,117 @@
+"""What a content block is, whatever its type."""
+
+from typing import Any
+
+import msgspec
+from msgspec import Raw
+
+from replayscope.core.values import UNDECODABLE, Object, dumps, loads, pretty
+
+_IDENTITY_FIELDS = {"thinking": "signature", "tool_use": "id", "tool_result": "tool_use_id"}
+
+
+def decode_blocks(content: bytes) -> list[Any]:
+    try:
+        blocks: list[Any] = loads(content)
+    except UNDECODABLE as error:
+        return [{"type": "unreadable", "reason": str(error)}]
+    return blocks
+
+
+def objects(blocks: list[Any]) -> list[Object]:
+    """The blocks, with any stray value wrapped so that it can be shown like the rest."""
+    return [block if isinstance(block, dict) else {"value": block} for block in blocks]
+
+
+def string_field(block: Object, name: str) -> str | None:
+    value = block.get(name)
+    return value if isinstance(value, str) else None
+
+
+def type_of(block: Object) -> str:
+    return string_field(block, "type") or "unknown"
+
+
+def is_call(block_type: str) -> bool:
+    return block_type.endswith("tool_use")
+
+
+def is_result(block_type: str) -> bool:
+    return block_type.endswith("tool_result")
+
+
+def identity_field(block: Object) -> str | None:
+    """The field that tells this block from its siblings in a later snapshot, if it has one."""
+    return _IDENTITY_FIELDS.get(type_of(block))
+
+
+def identity(block: Object) -> tuple[str, str] | None:
+    name = identity_field(block)
+    value = name and string_field(block, name)
+    return (type_of(block), value) if value else None
+
+
+def text_of(blocks: list[Any], separator: str = "") -> str:
+    """The text that a reader sees: no thinking and no tools."""
+    return separator.join(
+        string_field(block, "text") or "" for block in objects(blocks) if type_of(block) == "text"
+    )
+
+
+def body_of(block: Object) -> tuple[str, bool]:
+    """The block's substance as text, and whether that text is JSON."""
+    kind = type_of(block)
+    if is_call(kind):
+        value = block.get("input")
+    elif is_result(kind) or kind in ("reminder", "compaction"):
+        value = block.get("content")
+    elif kind in ("text", "thinking"):
+        value = block.get(kind, "")
+    else:
+        value = {key: item for key, item in block.items() if key != "type"} or ""
+    if isinstance(value, list) and value and all(type_of(b) == "text" for b in objects(value)):
+        value = text_of(value, "\n")
+    return (value, False) if isinstance(value, str) else (pretty(value), True)
+
+
+class Outline(msgspec.Struct, gc=False):
+    """A block with its bulk left as bytes, for work that visits every block of a history."""
+
+    type: str = "unknown"
+    id: str | None = None
+    name: str | None = None
+    tool_use_id: str | None = None
+    is_error: bool | None = None
+    text: Raw = Raw()
+    thinking: Raw = Raw()
+    input: Raw = Raw()
+    content: Raw = Raw()
+
+    @property
+    def body(self) -> Raw:
+        return self.text or self.thinking or self.input or self.content
+
+
+_decode_outlines = msgspec.json.Decoder(list[Outline]).decode
+
+
+def outlines(content: bytes) -> list[Outline]:
+    try:
+        return _decode_outlines(content)
+    except UNDECODABLE:
+        return [_outline_of(block) for block in objects(decode_blocks(content))]
+
+
+def _outline_of(block: Object) -> Outline:
+    names = [string_field(block, name) for name in ("id", "name", "tool_use_id")]
+    outline = Outline(type_of(block), names[0], names[1], names[2], block.get("is_error") is True)
+    for name in ("text", "thinking", "input", "content"):
+        if name in block:
+            setattr(outline, name, Raw(dumps(block[name])))
+    return outline
+
+
+def plain(value: Raw) -> str:
+    """A string as its text, and any other JSON as it came."""
+    data = bytes(value)
+    return str(loads(data)) if data.startswith(b'"') else data.decode(errors="replace")

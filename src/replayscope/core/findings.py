@@ -1,0 +1,72 @@
+"""Every finding code: how serious it is, and what to look at next."""
+
+from typing import Literal, NamedTuple
+
+from msgspec import Struct
+
+Severity = Literal["error", "warning", "info"]
+SEVERITIES: tuple[Severity, ...] = ("error", "warning", "info")
+
+
+class Code(NamedTuple):
+    severity: Severity
+    advice: str
+
+
+CODES = {
+    "unreadable-frame": Code("error", "Read the raw frame, then look for a proxy that altered it."),
+    "message-rewritten": Code(
+        "error", "Compare this frame with the one that first saved the message, which stands."
+    ),
+    "status-after-terminal": Code(
+        "error", "Look for a second worker on this turn. The first final status stands."
+    ),
+    "settled-before-message": Code(
+        "error", "Check whether clients that stop at the final status ever showed this message."
+    ),
+    "seq-reused": Code("error", "Raise `seq` for every new snapshot."),
+    "reply-after-final": Code("error", "Post one final for each delivery."),
+    "partial-missing-field": Code("error", "Send integer `dispatch_seq` and `seq` in a partial."),
+    "block-not-allowed": Code("error", "Keep this block for the final."),
+    "block-incomplete": Code("error", "Hold the block back until it is whole."),
+    "block-mutated": Code("error", "Repeat a completed block unchanged in every later partial."),
+    "block-dropped": Code("error", "Send the whole snapshot each time, not only what is new."),
+    "stop-reason-in-partial": Code("error", "Send `stop_reason` only in the final."),
+    "intent-in-final": Code("error", "Leave `intent` blocks out of the final."),
+    "cursor-on-preview": Code(
+        "warning", "Check that your clients resume only from the ids of durable frames."
+    ),
+    "preview-differs": Code("warning", "Diff the moment before this frame against this one."),
+    "tool-call-unanswered": Code("warning", "Look for the call's id in the tool host's logs."),
+    "orphan-tool-result": Code("warning", "Check which call the tool host meant to answer."),
+    "stall": Code("warning", "Look at the worker and the model provider during the silence."),
+    "truncated": Code("warning", "Run the same follow or drain again, or take a new capture."),
+    "text-rewritten": Code("warning", "Diff this draft against the one before it."),
+    "preview-gap": Code("info", "Trust the saved message, not the preview."),
+    "preview-discarded": Code("info", "Go back one frame to see what was on screen."),
+    "stale-attempt": Code("info", "Check whether the earlier worker was still running."),
+    "stale-reply": Code("info", "Look for retries or concurrent posts in the agent."),
+    "sequence-gap": Code("info", "Drain the session again to see whether the server has them."),
+    "unfinished-turn": Code("info", "Follow or drain the session again to learn how it ended."),
+    "unknown-frame": Code("info", "Read the raw frame; the server may be newer than this tool."),
+}
+
+
+class Finding(Struct, frozen=True):
+    """Something wrong or suspicious, tied to a frame."""
+
+    frame: int
+    code: str
+    message: str
+    turn_id: str | None = None
+
+    @property
+    def severity(self) -> Severity:
+        return CODES[self.code].severity
+
+    @property
+    def advice(self) -> str:
+        return CODES[self.code].advice
+
+    def is_at_least(self, severity: Severity) -> bool:
+        return SEVERITIES.index(self.severity) <= SEVERITIES.index(severity)

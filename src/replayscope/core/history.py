@@ -1,0 +1,47 @@
+"""A ledger with the indexes that its readers share."""
+
+from replayscope.core.audit import findings_at
+from replayscope.core.errors import ReplayscopeError
+from replayscope.core.findings import Finding
+from replayscope.core.frames import Frame
+from replayscope.core.ledger import Ledger
+from replayscope.core.moments import Moments, MomentSpec
+from replayscope.core.snapshot import Snapshot
+from replayscope.core.tools import Tools
+
+
+class History:
+    """The frames of one session in arrival order, folded. `len` counts the frames."""
+
+    def __init__(self, ledger: Ledger, source: str = "") -> None:
+        self.ledger = ledger
+        self.source = source
+        """The file that it came from."""
+        self.moments = Moments(ledger)
+        self.tools = Tools(ledger)
+        self._judged: tuple[object, list[Finding]] = (None, [])
+
+    def __len__(self) -> int:
+        return self.ledger.count
+
+    @property
+    def session_id(self) -> str | None:
+        return self.ledger.session_id
+
+    def at(self, moment: MomentSpec = -1) -> Snapshot:
+        return self.moments.snapshot(self.moments.resolve(moment))
+
+    def frame(self, number: int) -> Frame:
+        """A raw frame. They count from 1."""
+        if not 1 <= number <= len(self):
+            raise ReplayscopeError(f"there is no frame {number}: they run from 1 to {len(self)}")
+        return self.ledger.frames.get(number)
+
+    @property
+    def findings(self) -> list[Finding]:
+        """The findings at the last moment."""
+        last, ledger = self.at(), self.ledger
+        state = (last.frame, ledger.truncation, len(ledger.changes))
+        if self._judged[0] != state:
+            self._judged = (state, findings_at(last, self.tools))
+        return self._judged[1]

@@ -1,0 +1,241 @@
+"""The facts of one session, each stamped with the frame at which it became true.
+
+Only the fold writes here, and it only appends. `count` is raised last, so a reader on another
+thread that looks no further than `count` needs no lock and never sees half a frame.
+"""
+
+from array import array
+from bisect import bisect_right, insort
+from collections.abc import Sequence
+from datetime import datetime
+from operator import attrgetter
+from typing import Any, Generic, Literal, NamedTuple, TypeVar
+
+from msgspec import Struct, field
+
+from replayscope.core.blocks import decode_blocks, text_of
+from replayscope.core.events import Change, Closing, Compaction, Message, Note, Resync
+from replayscope.core.findings import Finding
+from replayscope.core.frames import FrameStore
+from replayscope.core.values import Object
+
+NEVER = 2**62
+frame_of = attrgetter("frame")
+
+EndReason = Literal["saved", "resync", "attempt", "gap", "final", "cut-off", "superseded"]
+StepKind = Literal[
+    "preview", "saved", "page", "read", "reply", "resync", "closing", "note", "other", "unreadable"
+]
+
+
+def stamped_by(facts: Sequence[Any], frame: int) -> int:
+    """How many of these facts, in arrival order, were known after `frame`."""
+    return bisect_right(facts, frame, key=frame_of)
+
+
+class Attempt(NamedTuple):
+    frame: int
+    number: int
+    time: datetime | None
+
+
+class PreviewLog(Struct, gc=False, eq=False):
+    """Everything that one preview ever said, and why it went."""
+
+    turn_id: str
+    attempt: int | None
+    slot: str | int
+    index: int
+    kind: str
+    frame: int
+    emitted_at: datetime | None
+    tool_name: str | None
+    tool_call_id: str | None
+    after_sequence: int
+    """The newest message when it began, which is where it stood in the conversation."""
+    last_emitted_at: datetime | None = None
+    gap_frame: int = NEVER
+    ended: int = NEVER
+    end_reason: EndReason | None = None
+    saved_as: Message | None = None
+    buffer: bytearray = field(default_factory=bytearray)
+    fragment_ends: "array[int]" = field(default_factory=lambda: array("I"))
+    runs: list[tuple[int, int, int]] = field(default_factory=list)
+    """Consecutive fragments: the first one's frame, the fragments before it, and how many."""
+
+    def fragments_by(self, frame: int) -> int:
+        run = bisect_right(self.runs, (frame, NEVER)) - 1
+        if run < 0:
+            return 0
+        first_frame, before, length = self.runs[run]
+        return before + min(length, frame - first_frame + 1)
+
+    def _bytes_by(self, frame: int) -> int:
+        fragments = self.fragments_by(frame)
+        return self.fragment_ends[fragments - 1] if fragments else 0
+
+    def text_at(self, frame: int = NEVER) -> str:
+        return self.buffer[: self._bytes_by(frame)].decode()
+
+    def text_between(self, first: int, last: int, most_bytes: int = NEVER) -> str:
+        """What these frames added."""
+        start = self._bytes_by(first - 1)
+        end = min(self._bytes_by(last), start + most_bytes)
+        return self.buffer[start:end].decode(errors="ignore")
+
+
+class Draft(Struct, gc=False, eq=False):
+    """An accepted cumulative snapshot of a reply."""
+
+    turn_id: str
+    attempt: int
+    seq: int
+    raw_blocks: list[bytes]
+    frame: int
+    after_sequence: int
+    ended: int = NEVER
+    end_reason: EndReason | None = None
+
+    @property
+    def content(self) -> list[Any]:
+        return decode_blocks(b"[" + b",".join(self.raw_blocks) + b"]")
+
+    @property
+    def text(self) -> str:
+        return text_of(self.content)
+
+    def __repr__(self) -> str:
+        return f"<Draft {self.turn_id} attempt {self.attempt} seq {self.seq}>"
+
+
+class TurnLog(Struct, gc=False, eq=False):
+    id: str
+    frame: int
+    position: int
+    messages: list[Message]
+    changes: list[Change]
+    final: Change | None = None
+    top_revision: int = 0
+    attempts: tuple[Attempt, ...] = ()
+    previews: list[PreviewLog] | None = None
+
+
+Span = TypeVar("Span", PreviewLog, Draft)
+
+
+class Spans(Generic[Span]):
+    """Facts that begin and end. Finds those alive at a frame without a scan from the start."""
+
+    def __init__(self) -> None:
+        self.all: list[Span] = []
+        self._listed_before = [0]
+        self._alive: list[list[Span]] = [[]]
+
+    def add(self, span: Span) -> None:
+        # Listing the living once per that many additions keeps both memory and lookups linear.
+        since = self._listed_before[-1]
+        if len(self.all) - since >= max(16, len(self._alive[-1])):
+            candidates = self._alive[-1] + self.all[since:]
+            self._alive.append([old for old in candidates if old.ended >= span.frame])
+            self._listed_before.append(len(self.all))
+        self.all.append(span)
+
+    def alive_at(self, frame: int) -> list[Span]:
+        begun = stamped_by(self.all, frame)
+        listing = max(0, bisect_right(self._listed_before, begun - 1) - 1)
+        candidates = self._alive[listing] + self.all[self._listed_before[listing] : begun]
+        return [span for span in candidates if span.ended > frame]
+
+
+class Mark(NamedTuple):
+    """A frame about the connection rather than the conversation."""
+
+    frame: int
+    event: Note | Closing | Resync
+
+
+class Stamped(NamedTuple):
+    frame: int
+    value: Any
+
+
+class Ledger:
+    def __init__(self, stall_after: float) -> None:
+        self.stall_after = stall_after
+        self.count = 0
+        self.frames = FrameStore()
+        self.session_id: str | None = None
+        self.format = "nvoken"
+        self.carries_tool_results = True
+        self.starts_midway = False
+        """Whether earlier messages are missing although the numbering starts at 1."""
+        self.has_arrival_times = False
+        self.times: list[datetime | None] = []
+        """Each frame's time: its arrival, else its payload's newest, else the previous frame's."""
+
+        self.messages: list[Message] = []
+        self.message_by_sequence: dict[int, Message] = {}
+        self.parts: list[Message] = []
+        self.parts_by_sequence: dict[int, list[Message]] = {}
+        self.changes: list[Change] = []
+        self.turns: list[TurnLog] = []
+        self.turn_by_id: dict[str, TurnLog] = {}
+        self.previews: Spans[PreviewLog] = Spans()
+        self.drafts: Spans[Draft] = Spans()
+        self.compactions: list[Compaction] = []
+        self.findings: list[Finding] = []
+        self.truncation: Finding | None = None
+        self.marks: list[Mark] = []
+        self.sessions: list[Stamped] = []
+        self.silences: list[Stamped] = []
+        """Long waits, in seconds, while connected with previews on; stamped where they ended."""
+        self.mid_cut: list[Stamped] = []
+
+        self.cursor_frames = array("Q")
+        self.cursors: list[str] = []
+        self.cursor_by_scope: dict[str | None, str] = {}
+        """The newest cursor of the session (None) and of each turn followed alone."""
+
+        self.step_starts = array("Q")
+        self.step_kinds: list[StepKind] = []
+        """Frames in steps: a run of deltas for one preview is one step, any other frame its own."""
+
+        self.messages_unordered_from = NEVER
+        self.turns_unordered_from = NEVER
+        self.one_turn_from = NEVER
+        self.highest_sequence = 0
+
+    def turn(self, turn_id: str, frame: int) -> TurnLog:
+        log = self.turn_by_id.get(turn_id)
+        if log is None:
+            log = self.turn_by_id[turn_id] = TurnLog(turn_id, frame, len(self.turns), [], [])
+            self.turns.append(log)
+        return log
+
+    def report(self, frame: int, code: str, message: str, turn_id: str | None = None) -> None:
+        insort(self.findings, Finding(frame, code, message, turn_id), key=frame_of)
+
+    def findings_of(self, frame: int) -> list[Finding]:
+        return self.findings[stamped_by(self.findings, frame - 1) : stamped_by(self.findings, frame)]
+
+    def time_of(self, frame: int) -> datetime | None:
+        return self.times[frame - 1] if frame else None
+
+    def step_of(self, frame: int) -> int:
+        return bisect_right(self.step_starts, frame) - 1
+
+    def kind_of(self, frame: int) -> StepKind:
+        return self.step_kinds[self.step_of(frame)]
+
+    def step_frames(self, step: int) -> range:
+        following = step + 1
+        end = self.step_starts[following] if following < len(self.step_starts) else NEVER
+        return range(self.step_starts[step], min(end, self.count + 1))
+
+    def is_mid_cut(self, frame: int) -> bool:
+        known = stamped_by(self.mid_cut, frame)
+        return bool(known and self.mid_cut[known - 1].value)
+
+    def session_at(self, frame: int) -> Object:
+        known = stamped_by(self.sessions, frame)
+        return self.sessions[known - 1].value if known else {}

@@ -1,0 +1,137 @@
+"""JSON values: reading them, writing them, and JSON's own idea of equality."""
+
+import re
+from collections.abc import Callable, Iterator
+from typing import Any, TypeVar
+
+import msgspec
+
+T = TypeVar("T")
+Object = dict[str, Any]
+
+MAX_DEPTH = 200
+UNDECODABLE = (ValueError, RecursionError)
+"""Everything that msgspec raises for bad JSON."""
+
+_ESCAPE = re.compile(
+    rb"\\(?:u[dD][89abAB]\w\w\\u[dD][c-fC-F]\w\w|(u[dD][89a-fA-F][0-9a-fA-F]{2})|\\)"
+)
+_decode_any = msgspec.json.Decoder().decode
+skim = msgspec.json.Decoder(msgspec.Raw).decode
+"""Checks that bytes are JSON without building anything."""
+dumps = msgspec.json.Encoder().encode
+
+
+def mend(data: bytes | msgspec.Raw) -> bytes:
+    """Put U+FFFD for lone surrogates and broken UTF-8, which no encoder downstream accepts."""
+    text = bytes(data).decode(errors="replace").encode()
+    return _ESCAPE.sub(lambda found: rb"\ufffd" if found[1] else found[0], text)
+
+
+def decode_mending(decode: Callable[[Any], T], data: bytes | msgspec.Raw) -> T:
+    try:
+        return decode(data)
+    except msgspec.ValidationError:
+        raise
+    except ValueError:
+        return decode(mend(data))
+
+
+def loads(data: bytes | msgspec.Raw) -> Any:
+    value = decode_mending(_decode_any, data)
+    if len(data) > 2 * MAX_DEPTH and _too_deep(value):
+        raise ValueError(f"JSON is nested more than {MAX_DEPTH} levels deep")
+    return value
+
+
+def _too_deep(value: Any) -> bool:
+    level = [value] if type(value) in (dict, list) else []
+    for _ in range(MAX_DEPTH):
+        level = [
+            child
+            for parent in level
+            for child in (parent.values() if type(parent) is dict else parent)
+            if type(child) is dict or type(child) is list
+        ]
+        if not level:
+            return False
+    return True
+
+
+def load_object(data: bytes | msgspec.Raw) -> Object | None:
+    """The JSON object in `data`, or None if that is not what it holds."""
+    try:
+        value = loads(data)
+    except UNDECODABLE:
+        return None
+    return value if isinstance(value, dict) else None
+
+
+def compact(value: Any) -> str:
+    return dumps(value).decode()
+
+
+def pretty(value: Any) -> str:
+    return msgspec.json.format(dumps(value)).decode()
+
+
+def clip(text: str, length: int = 60) -> str:
+    """The start of `text`, on one line."""
+    line = " ".join(text[: length * 4].split())
+    return line if len(line) <= length and len(text) <= length * 4 else line[: length - 1] + "…"
+
+
+def parting(one: str, other: str) -> tuple[str, str]:
+    """A few words of each text, from shortly before the place where they part."""
+    pairs = enumerate(zip(one, other, strict=False))
+    shared = next((i for i, (a, b) in pairs if a != b), min(len(one), len(other)))
+    start = 0 if shared < 40 else one.find(" ", shared - 25, shared) + 1 or shared - 25
+    lead = "…" if start else ""
+    return lead + clip(one[start:]), lead + clip(other[start:])
+
+
+def count_of(number: int, noun: str) -> str:
+    if number == 1:
+        return f"1 {noun}"
+    return f"{number:,} {noun[:-1] + 'ies' if noun.endswith(('ry', 'ly')) else noun + 's'}"
+
+
+class FieldChange(msgspec.Struct, frozen=True):
+    """One difference between two JSON values. A side that lacks the field is unset."""
+
+    path: str
+    before: Any = msgspec.UNSET
+    after: Any = msgspec.UNSET
+
+    def __str__(self) -> str:
+        before, after = (
+            "(absent)" if side is msgspec.UNSET else clip(compact(side))
+            for side in (self.before, self.after)
+        )
+        return f"{self.path or 'value'}: {before} → {after}"
+
+
+def field_changes(before: Any, after: Any, path: str = "") -> Iterator[FieldChange]:
+    """Where two JSON values differ. Key order does not count, and `1` is not `true`."""
+    absent = msgspec.UNSET
+    if isinstance(before, dict) and isinstance(after, dict):
+        for key in before | after:
+            inner = f"{path}.{key}" if path else key
+            yield from field_changes(before.get(key, absent), after.get(key, absent), inner)
+    elif isinstance(before, list) and isinstance(after, list):
+        for index in range(max(len(before), len(after))):
+            yield from field_changes(
+                before[index] if index < len(before) else absent,
+                after[index] if index < len(after) else absent,
+                f"{path}[{index}]",
+            )
+    elif before != after or isinstance(before, bool) != isinstance(after, bool):
+        yield FieldChange(path, before, after)
+
+
+def same_json(one: Any, other: Any) -> bool:
+    return next(field_changes(one, other), None) is None
+
+
+def objects_in(value: Any) -> list[Object]:
+    return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []

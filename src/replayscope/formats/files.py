@@ -1,0 +1,213 @@
+"""Reads a file or a pipe into a reader: once, or for as long as it grows."""
+
+import codecs
+import gc
+import glob
+import gzip
+import io
+import json
+import os
+import sys
+import threading
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from replayscope.core.errors import MixedSessionsError, ReplayscopeError
+from replayscope.core.fold import STALL_SECONDS
+from replayscope.core.ledger import Ledger
+from replayscope.core.values import clip
+from replayscope.formats.reader import Reader
+
+StrPath = str | os.PathLike[str]
+CHUNK = 2**18
+MAX_DECOMPRESSED_BYTES = 8 * 2**30
+MAX_COMPRESSION_RATIO = 500
+NOTES_SUFFIX = ".notes.json"
+_NOT_TRANSCRIPTS = (NOTES_SUFFIX, "README.md")
+_POLL_SECONDS = 0.1
+
+
+def display_name(path: StrPath) -> str:
+    return "standard input" if os.fspath(path) == "-" else os.fspath(path)
+
+
+@contextmanager
+def naming(path: StrPath) -> Iterator[None]:
+    """Turn whatever goes wrong with a file into one sentence that names it."""
+    name = display_name(path)
+    try:
+        yield
+    except MixedSessionsError as error:
+        raise MixedSessionsError(f"{name}: {error}", error.sessions) from None
+    except ReplayscopeError as error:
+        raise ReplayscopeError(f"{name}: {error}") from None
+    except (gzip.BadGzipFile, zlib.error) as error:
+        raise ReplayscopeError(f"{name}: the gzip data is damaged: {error}") from None
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        raise ReplayscopeError(f"{name}: {(error.strerror or str(error)).lower()}") from None
+
+
+@contextmanager
+def collector_paused() -> Iterator[None]:
+    """Bulk work makes millions of objects and no cycles, so collecting would only cost time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+class _Counted(io.RawIOBase):
+    """Counts the bytes taken from a stream, which a pipe cannot tell."""
+
+    def __init__(self, stream: io.BufferedReader) -> None:
+        self._stream, self.taken = stream, 0
+
+    def read(self, size: int = -1) -> bytes:
+        data = self._stream.read1(size)
+        self.taken += len(data)
+        return data
+
+
+class Source:
+    """An input as UTF-8 bytes, however it was compressed or encoded."""
+
+    def __init__(self, path: StrPath | io.BufferedReader, stall_after: float = STALL_SECONDS):
+        is_named = not isinstance(path, io.BufferedReader) and os.fspath(path) != "-"
+        self._path = Path(path).expanduser() if is_named else None  # type: ignore[arg-type]
+        self._stream = path if isinstance(path, io.BufferedReader) else _open(self._path)
+        self.reader = Reader(stall_after=stall_after)
+        self._raw = _Counted(self._stream)
+        self._read: Callable[[int], bytes] = self._raw.read
+        self._decoder: codecs.IncrementalDecoder | None = None
+        self._given = 0
+        self.is_file = self._path is not None and self._path.is_file()
+        self.size = self._path.stat().st_size if self._path and self.is_file else None
+        self._is_plain = False
+        self._is_cut_short = False
+
+    @property
+    def progress(self) -> float | None:
+        return min(1.0, self._raw.taken / self.size) if self.size else None
+
+    def close(self) -> None:
+        self._stream.close()
+
+    def _begin(self) -> bytes:
+        zipped = self._stream.peek(2).startswith(b"\x1f\x8b")
+        if zipped:
+            self._read = gzip.GzipFile(fileobj=self._raw).read1
+        head = self._next()
+        encoding = json.detect_encoding(head[:4])
+        if encoding != "utf-8":
+            self._decoder = codecs.getincrementaldecoder(encoding)("replace")
+        elif head and self.is_file and not zipped:
+            self._is_plain = True
+            self.reader.keep_by_path(self._path)
+        return head
+
+    def _next(self) -> bytes:
+        try:
+            data = self._read(CHUNK)
+        except EOFError:
+            self._is_cut_short = True
+            return b""
+        self._given += len(data)
+        swollen = self._given > max(2**26, MAX_COMPRESSION_RATIO * self._raw.taken)
+        if swollen or (self._given > MAX_DECOMPRESSED_BYTES and self._given > self._raw.taken):
+            raise ReplayscopeError(
+                f"it unpacks to more than the limit of {MAX_DECOMPRESSED_BYTES >> 30} GiB, or "
+                f"{MAX_COMPRESSION_RATIO} times its size; unpack it yourself if you trust it"
+            )
+        return data
+
+    def step(self) -> bool:
+        """Fold the next chunk. False at the end of what there is."""
+        data = self._next() if self._given else self._begin()
+        self.reader.feed(self._decoder.decode(data).encode() if self._decoder else data)
+        return bool(data)
+
+    def read_all(self) -> None:
+        with collector_paused():
+            while self.step():
+                pass
+            self.reader.finish(torn=self._is_cut_short)
+
+    def tail(self, stop: threading.Event) -> None:
+        """Keep folding a file as it grows, until told to stop."""
+        while self._path and self.is_file and not stop.wait(_POLL_SECONDS):
+            size = os.fstat(self._stream.fileno()).st_size
+            if size == self.size:
+                continue
+            if self._is_plain:
+                # A recorder that resumes replaces a torn last line, so read that line afresh.
+                self._stream.seek(-len(self.reader.take_back()), os.SEEK_CUR)
+            if size < self._stream.tell():
+                raise ReplayscopeError("it has been cut short or rewritten; open it again")
+            self.size = size
+            while self.step():
+                pass
+            if self.reader.is_recognised and not stop.wait(_POLL_SECONDS / 2):
+                quiet = os.fstat(self._stream.fileno()).st_size == size
+                if quiet:
+                    self.reader.finish()
+
+
+def _open(path: Path | None) -> io.BufferedReader:
+    return path.open("rb") if path else open(sys.stdin.fileno(), "rb", closefd=False)
+
+
+def read_sessions(path: StrPath, stall_after: float = STALL_SECONDS) -> list[Ledger]:
+    with naming(path):
+        source = Source(path, stall_after)
+        try:
+            source.read_all()
+        finally:
+            source.close()
+        return source.reader.ledgers
+
+
+def session_name(ledger: Ledger) -> str:
+    return ledger.session_id or ledger.format
+
+
+def choose(ledgers: list[Ledger], session: str | None) -> Ledger:
+    names = tuple(map(session_name, ledgers))
+    if session in names:
+        return ledgers[names.index(session)]
+    if session is None and len(ledgers) == 1:
+        return ledgers[0]
+    listed = ", ".join(map(clip, names[:20])) + (", …" if len(names) > 20 else "")
+    if session is None:
+        advice = "choose one with --session, or session= in Python"
+        raise MixedSessionsError(f"it holds {len(names)} sessions ({listed}); {advice}", names)
+    raise ReplayscopeError(f"it holds no session {clip(session)}, only {listed}")
+
+
+def expand(paths: list[StrPath]) -> list[str]:
+    """Files, the files under folders, and the matches of globs; each once, in order."""
+    found: list[str] = []
+    for given in map(os.fspath, paths):
+        name = os.path.expanduser(given)
+        is_pattern = not os.path.exists(name) and any(mark in name for mark in "*?[")
+        matches = sorted(glob.glob(name, recursive=True)) if is_pattern else [name]
+        inside = [
+            file
+            for match in matches
+            for file in (
+                sorted(glob.glob(os.path.join(glob.escape(match), "**"), recursive=True))
+                if os.path.isdir(match)
+                else [match]
+            )
+            if not os.path.isdir(file) and not (file != match and file.endswith(_NOT_TRANSCRIPTS))
+        ]
+        if not inside:
+            raise ReplayscopeError(f"{given}: there are no files there")
+        found += inside
+    return list({os.path.realpath(file): file for file in found}.values())

@@ -1,0 +1,188 @@
+"""The recording: an append-only file of frames, with one writer, that is its own cursor."""
+
+import os
+import re
+import tempfile
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from datetime import UTC, datetime
+from functools import lru_cache
+from hashlib import sha256
+from pathlib import Path
+from types import TracebackType
+from typing import NamedTuple, Self
+
+from replayscope.core.errors import ReplayscopeError
+from replayscope.core.fold import STALL_SECONDS
+from replayscope.core.values import Object, clip, dumps, load_object
+from replayscope.formats.dialect import NOTE_PREFIX
+from replayscope.formats.files import CHUNK, StrPath, collector_paused, naming
+from replayscope.formats.framing import is_json
+from replayscope.formats.reader import Reader
+from replayscope.formats.recognition import FORMAT, VERSION
+
+_quoted = lru_cache(maxsize=256)(dumps)
+_SHORTEST_REAL_KEY = 12
+"""Shorter keys are placeholders such as `test`, and masking those would damage transcripts."""
+
+
+class Received(NamedTuple):
+    event: str
+    data: bytes
+    id: str | None = None
+
+
+def note(kind: str, **details: object) -> Received:
+    known = {name: value for name, value in details.items() if value is not None}
+    return Received(NOTE_PREFIX + kind, dumps(known))
+
+
+def header_line(source: Object) -> bytes:
+    known = {name: value for name, value in source.items() if value is not None}
+    return dumps({"format": FORMAT, "version": VERSION, "source": known}) + b"\n"
+
+
+def frame_lines(frames: Iterable[Received], arrived: datetime | None) -> bytes:
+    opening = b'{"at":%s,"event":' % dumps(arrived)
+    lines = []
+    for event, data, event_id in frames:
+        if not is_json(data) or data.lstrip().startswith(b'"'):
+            data = dumps(data.decode(errors="replace"))
+        elif b"\n" in data or b"\r" in data:
+            data = re.sub(rb"\s*[\r\n]\s*", b"", data)
+        own_id = b',"id":' + dumps(event_id) if event_id else b""
+        lines.append(b'%s%s%s,"data":%s}\n' % (opening, _quoted(event), own_id, data))
+    return b"".join(lines)
+
+
+def safe_name(identifier: str) -> str:
+    """A file name that no id can steer. An id that had to be altered keeps a hash of itself."""
+    if re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_-]{0,99}", identifier):
+        return identifier
+    digest = sha256(identifier.encode(errors="replace")).hexdigest()[:12]
+    return f"{re.sub(r'[^A-Za-z0-9_-]+', '_', identifier)[:80].strip('_-') or 'id'}.{digest}"
+
+
+def data_folder() -> Path:
+    import platformdirs
+
+    return platformdirs.user_data_path("replayscope", appauthor=False) / "recordings"
+
+
+class Recorder:
+    """Writes frames and then folds what it wrote, so live and loaded can never disagree."""
+
+    def __init__(self, path: StrPath, source: Object, stall_after: float = STALL_SECONDS) -> None:
+        self.path = Path(path).expanduser()
+        self._reader = Reader(stall_after)
+        self._reader.keep_by_path(self.path)
+        self.fold = self._reader.fold
+        self.ledger = self.fold.ledger
+        self._mask: Callable[[bytes], bytes] = bytes
+        with naming(path):
+            self._is_new = not self.path.exists()
+            if self._is_new:
+                self._create(header_line(source))
+            if not self.path.is_file():
+                raise ReplayscopeError("it is not a regular file, so it cannot hold a recording")
+            self._file = self.path.open("a+b", buffering=0)
+            try:
+                self._resume(source)
+            except BaseException:
+                self._file.close()
+                raise
+
+    def _create(self, header: bytes) -> None:
+        self.path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        with tempfile.NamedTemporaryFile(dir=self.path.parent, prefix=".replayscope-") as draft:
+            draft.write(header)
+            draft.flush()
+            # Unlike a rename, a link never replaces a file that appeared in the meantime.
+            with suppress(FileExistsError):
+                os.link(draft.name, self.path)
+
+    def _resume(self, source: Object) -> None:
+        from filelock import lock_descriptor
+
+        if not lock_descriptor(self._file.fileno(), blocking=False):
+            raise ReplayscopeError("another process is recording to it; watch it with `view`")
+        self._file.seek(0)
+        chunk = self._file.read(CHUNK)
+        if not chunk:
+            self.path.chmod(0o600)
+            self._write(header_line(source))
+            return
+        if (load_object(chunk.partition(b"\n")[0]) or {}).get("format") != FORMAT:
+            raise ReplayscopeError("it is not a recording, so it is left as it is")
+        with collector_paused():
+            while chunk:
+                self._reader.feed(chunk)
+                chunk = self._file.read(CHUNK)
+        if self._reader.header is None:  # The header alone, with no line end.
+            self._write(b"\n")
+        self._check_source(source)
+        if rest := self._reader.take_back():
+            if is_json(rest):
+                self._reader.feed(rest)
+                self._write(b"\n")
+            else:
+                self._file.truncate(self._file.tell() - len(rest))
+                self.append([note("torn", text=rest.decode(errors="replace"))])
+
+    def _check_source(self, source: Object) -> None:
+        held, wanted = self.ledger.session_id, source.get("session_id")
+        if len(self._reader.ledgers) > 1 or (held and wanted and held != wanted):
+            raise ReplayscopeError(f"it records session {clip(held or '')}, so it is left as it is")
+        if self.ledger.format != source.get("format", "nvoken"):
+            raise ReplayscopeError(f"it records {self.ledger.format}, so it is left as it is")
+        turn_id = source.get("turn_id")
+        is_other = not (held and wanted) and self.ledger.turns
+        if is_other and (wanted or turn_id) and turn_id not in self.ledger.turn_by_id:
+            raise ReplayscopeError("it records something else, so it is left as it is")
+
+    def mask(self, secret: str) -> None:
+        """Keep a key out of the file even if a server or an agent repeats it."""
+        if len(secret) >= _SHORTEST_REAL_KEY:
+            self._mask = lambda data: data.replace(secret.encode(), b"*" * len(secret))
+
+    def append(self, frames: Iterable[Received], arrived: datetime | None = None) -> None:
+        data = self._mask(frame_lines(frames, arrived or datetime.now(UTC)))
+        with naming(self.path):
+            if self._file.closed:
+                raise ReplayscopeError("it can no longer be written to")
+            self._write(data)
+            if len(self._reader.ledgers) > 1:
+                raise ReplayscopeError("the server sent a frame of another session")
+
+    def _write(self, data: bytes) -> None:
+        rest = memoryview(data)
+        try:
+            while rest:
+                rest = rest[self._file.write(rest) :]
+        except OSError:
+            # Anything written after half a line would be glued to it.
+            self._file.close()
+            raise
+        self._reader.feed(data)
+
+    def sync(self) -> None:
+        with naming(self.path):
+            os.fsync(self._file.fileno())
+
+    def close(self) -> None:
+        if not self._file.closed:
+            with self._file, suppress(OSError):
+                os.fsync(self._file.fileno())
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(
+        self,
+        kind: type[BaseException] | None,
+        error: BaseException | None,
+        traceback: TracebackType | None,
+    ) -> None:
+        if error and self._is_new and not self.ledger.count:
+            self.path.unlink(missing_ok=True)  # A mistyped id should leave nothing behind.
+        self.close()

@@ -1,0 +1,48 @@
+"""Reply logs: the bodies that a streaming agent posted, in arrival order."""
+
+from typing import Any
+
+import msgspec
+
+from replayscope.core.events import NOTHING, Event, Reply
+from replayscope.core.frames import Payload
+from replayscope.core.values import Object, decode_mending
+from replayscope.formats.dialect import Dialect
+
+REPLY = "reply"
+NOTIFICATION = "notification"
+
+
+class _Body(msgspec.Struct, gc=False):
+    in_reply_to_delivery_id: str
+    blocks: list[msgspec.Raw]
+    partial: Any = None
+    dispatch_seq: Any = None
+    seq: Any = None
+    stop_reason: Any = None
+
+
+_decode = msgspec.json.Decoder(_Body).decode
+
+
+def decode_reply(data: Payload) -> Reply:
+    body = decode_mending(_decode, data)
+    return Reply(
+        body.in_reply_to_delivery_id,
+        body.partial is True,
+        list(map(bytes, body.blocks)),
+        body.dispatch_seq,
+        body.seq,
+        body.stop_reason,
+    )
+
+
+class Replies(Dialect):
+    name = "replies"
+
+    @classmethod
+    def recognises(cls, event: str, payload: Object) -> bool:
+        return "in_reply_to_delivery_id" in payload
+
+    def read(self, event: str, data: Payload, out: list[Event]) -> None:
+        out.append(NOTHING if event.startswith(NOTIFICATION) else decode_reply(data))

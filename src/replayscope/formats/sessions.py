@@ -1,0 +1,96 @@
+"""Decodes frames into one fold for each session that they come from."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+
+from replayscope.core.errors import MixedSessionsError
+from replayscope.core.events import Event, Several, Unknown, Unreadable, frames_in
+from replayscope.core.fold import Fold
+from replayscope.core.frames import Batch
+from replayscope.core.values import load_object
+from replayscope.formats.dialect import Dialect
+from replayscope.formats.dialects import dialect_for
+
+Fetch = Callable[[], Batch]
+Locate = Callable[[int], str]
+"""Says where in the input a batch's nth frame is."""
+
+
+class Session:
+    """One dialect feeding one fold."""
+
+    def __init__(self, fold: Fold, dialect: type[Dialect]) -> None:
+        self.fold, self.dialect = fold, dialect()
+        fold.ledger.format = dialect.name
+        fold.ledger.carries_tool_results = dialect.carries_tool_results
+
+    def add(self, batch: Batch, fetch: Fetch, locate: Locate) -> None:
+        events = self.dialect.decode(batch)
+        if {Unreadable, Unknown, Several} & set(map(type, events)):
+            for index, event in _misfits(events):
+                other = dialect_for(batch.events[index], load_object(batch.payloads[index]) or {})
+                if other and other is not type(self.dialect):
+                    raise MixedSessionsError(f"it mixes {self.dialect.name} with {other.name}")
+                if isinstance(event, Unreadable):
+                    event.reason += locate(index)
+        self.fold.ledger.starts_midway = self.dialect.starts_midway
+        self.fold.append(batch, events, fetch)
+
+    def finish(self) -> None:
+        self.fold.amend(self.dialect.finish())
+
+
+def _misfits(events: list[Event]) -> Iterator[tuple[int, Event]]:
+    index = 0
+    for event in events:
+        inner = event.events[0] if type(event) is Several and event.events else event
+        if type(inner) is Unreadable or type(inner) is Unknown:
+            yield index, inner
+        index += frames_in(event)
+
+
+class Sorter:
+    """The slow way, a frame at a time, for an input that has turned out to mix sessions."""
+
+    def __init__(self, dialect: type[Dialect], new_fold: Callable[[], Fold]) -> None:
+        self.sessions: dict[tuple[type[Dialect], str | None], Session] = {}
+        self._new_fold = new_fold
+        self._askers: dict[type[Dialect], Dialect] = {}
+        self._key: tuple[type[Dialect], str | None] = (dialect, None)
+
+    def add(self, batch: Batch, fetch: Fetch, locate: Locate) -> None:
+        chosen: dict[tuple[type[Dialect], str | None], list[int]] = {}
+        for index, (event, data) in enumerate(zip(batch.events, batch.payloads, strict=True)):
+            payload = load_object(data) or {}
+            dialect, earlier = self._key
+            if not dialect.recognises(event, payload):
+                dialect = dialect_for(event, payload) or dialect
+            if dialect not in self._askers:
+                self._askers[dialect] = dialect()
+            # A frame that names no session belongs with the one before it.
+            name = self._askers[dialect].session_of(payload)
+            self._key = (dialect, name or (earlier if dialect is self._key[0] else None))
+            if name and (dialect, None) in chosen:
+                chosen[self._key] = sorted(chosen.pop((dialect, None)) + chosen.get(self._key, []))
+            chosen.setdefault(self._key, []).append(index)
+        for key, indexes in chosen.items():
+            if key not in self.sessions:
+                unnamed = self.sessions.pop((key[0], None), None)
+                self.sessions[key] = unnamed or Session(self._new_fold(), key[0])
+            self.sessions[key].add(
+                batch.select(indexes),
+                partial(_select, fetch, indexes),
+                partial(_locate_among, locate, indexes),
+            )
+
+    def finish(self) -> None:
+        for session in self.sessions.values():
+            session.finish()
+
+
+def _select(fetch: Fetch, indexes: list[int]) -> Batch:
+    return fetch().select(indexes)
+
+
+def _locate_among(locate: Locate, indexes: list[int], index: int) -> str:
+    return locate(indexes[index])

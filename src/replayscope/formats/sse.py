@@ -1,0 +1,104 @@
+"""Server-sent events as `curl -N` saves them. Live connections are parsed by httpx-sse."""
+
+import re
+from io import BytesIO
+
+from replayscope.core.frames import Batch
+from replayscope.formats.framing import MAX_FRAME_BYTES, is_json, unix_newlines
+
+DONE = b"[DONE]"
+_FRAME_FIELD = re.compile(rb"^(?:data|event|id)\b|^(?:d|da|dat|e|ev|eve|even|i)\Z", re.MULTILINE)
+
+
+def encode(event: str, data: bytes, event_id: str | None = None) -> bytes:
+    fields = (("id", event_id), ("event", event))
+    head = "".join(f"{name}: {' '.join(value.splitlines())}\n" for name, value in fields if value)
+    return b"%sdata: %s\n\n" % (head.encode(), unix_newlines(data).replace(b"\n", b"\ndata: "))
+
+
+class Sse:
+    limit = MAX_FRAME_BYTES
+
+    def cut(self, data: bytearray, start: int) -> int:
+        start = max(0, start - 3)
+        endings = (b"\n\n", b"\n\r\n", b"\r\r") if data.find(b"\r", start) >= 0 else (b"\n\n",)
+        return max(
+            (found + len(end) for end in endings if (found := data.rfind(end, start)) >= 0),
+            default=0,
+        )
+
+    def split(self, block: bytes) -> Batch:
+        return _parse(block, None)
+
+    def lines(self, block: bytes) -> list[int]:
+        numbers: list[int] = []
+        _parse(block, numbers)
+        return numbers
+
+    def whole_at_end(self, rest: bytes) -> tuple[int, bool]:
+        payloads = self.split(rest).payloads
+        if not payloads:
+            return 0, bool(_FRAME_FIELD.search(rest))
+        last = bytes(payloads[-1]).strip()
+        if last == DONE or (last.startswith(b"{") and is_json(last)):
+            return len(rest), False
+        return (rest.rfind(b"\ndata") + 1 if len(payloads) > 1 else 0), True
+
+
+def _parse(block: bytes, line_numbers: list[int] | None) -> Batch:
+    """One pass over the lines. This loop is a third of the cost of loading, so it is kept flat."""
+    batch = Batch()
+    events, payloads, ids = batch.events, batch.payloads, batch.ids
+    lines = BytesIO(unix_newlines(block)).readlines()
+    lines.append(b"\n")
+    remaining = iter(lines)
+    event_line, event_name = b"", ""
+    event = event_id = ""
+    data: bytes | None = None
+    more: list[bytes] = []
+    for line in remaining:
+        if line == event_line and data is None:
+            event = event_name
+            continue
+        if line == b"\n":
+            value = None
+        elif line[:6] == b"data: ":
+            value = line[6:]
+        else:
+            field, _, value = line.partition(b":")
+            if field != b"data":
+                if field == b"id":
+                    event_id = value.strip().decode(errors="replace")
+                elif field == b"event":
+                    event_line, event_name = line, value.strip().decode(errors="replace")
+                    if data is None or not event:
+                        event = event_name
+                        continue
+                if not line.isspace() and field != b"event":
+                    continue
+                value = None
+        if data is not None:
+            # In JSON `}` is never followed by `{`, so there the blank line has been stripped.
+            if value is not None and not (
+                value.startswith((b"{", DONE)) and (more[-1] if more else data).endswith(b"}\n")
+            ):
+                more.append(value)
+                continue
+            if more:
+                data = b"".join([data, *more])
+                more = []
+            if data and not data.isspace():
+                if event_id:
+                    ids[len(events)] = event_id
+                    event_id = ""
+                events.append(event)
+                payloads.append(data)
+            elif line_numbers:
+                line_numbers.pop()
+            event = event_name if line == event_line else ""
+        elif value is None:
+            event = ""
+        data = value
+        if line_numbers is not None and value is not None:
+            line_numbers.append(len(lines) - remaining.__length_hint__() - 1)  # type: ignore[attr-defined]
+    return batch

@@ -1,0 +1,116 @@
+"""A history back to bytes: as a recording, as SSE, or as a reply log."""
+
+from collections.abc import Iterable, Iterator
+
+from replayscope.core import blocks
+from replayscope.core.events import Message
+from replayscope.core.frames import Frame
+from replayscope.core.history import History
+from replayscope.core.ledger import NEVER, Draft, Ledger, PreviewLog, TurnLog
+from replayscope.core.replies import PARTIAL_TYPES
+from replayscope.core.values import Object, dumps
+from replayscope.formats import sse
+from replayscope.formats.recording import Received, frame_lines, header_line
+
+_PARTIALS_PER_PREVIEW = 20
+
+
+def all_frames(ledger: Ledger) -> Iterator[Frame]:
+    number, count = 0, ledger.count
+    for batch in ledger.frames.batches(count):
+        for index in range(min(len(batch), count - number)):
+            number += 1
+            yield batch.frame(index, number)
+
+
+def as_recording(ledger: Ledger, frames: Iterable[Frame], session_id: str | None) -> Iterator[bytes]:
+    yield header_line({"format": ledger.format, "session_id": session_id, "exported": True})
+    for frame in frames:
+        yield frame_lines([Received(frame.event, frame.data, frame.id)], frame.arrived)
+    if ledger.truncation:
+        yield b'{"event":"the source ended inside a frame'
+
+
+def as_sse(ledger: Ledger) -> Iterator[bytes]:
+    for frame in all_frames(ledger):
+        yield sse.encode(frame.event, frame.data, frame.id)
+
+
+def as_replies(history: History) -> Iterator[bytes]:
+    """Each turn as a delivery: partials as its output grew, then a final if it saved an answer."""
+    last = history.at()
+    drafts_by_turn: dict[str, list[Draft]] = {}
+    for draft in history.ledger.drafts.all:
+        drafts_by_turn.setdefault(draft.turn_id, []).append(draft)
+    for log in last.turn_logs:
+        delivery = _Delivery(log.id)
+        output = (last.whole(m) for m in log.messages if m.role not in ("user", "system"))
+        messages = sorted(output, key=lambda message: message.sequence)
+        drafts = drafts_by_turn.get(log.id, [])
+        for draft in drafts:
+            delivery.begin(draft.attempt)
+            yield delivery.partial(draft.content)
+        yield from () if drafts else delivery.partials(log, messages)
+        turn = last.turn(log)
+        if turn.is_final:
+            content = [b for m in messages for b in blocks.objects(m.content)]
+            clean = turn.status == "completed" and turn.stop_reason in (None, "end_turn", "stop")
+            ending = {} if clean else {"stop_reason": turn.stop_reason or turn.status}
+            yield delivery.body([b for b in content if blocks.type_of(b) != "intent"], **ending)
+
+
+class _Delivery:
+    def __init__(self, turn_id: str) -> None:
+        self._turn_id, self._attempt, self._seq = turn_id, 1, 0
+        self._done: list[Object] = []
+        self._is_growing = False
+
+    def begin(self, attempt: int) -> None:
+        if attempt != self._attempt:
+            self._attempt, self._seq, self._is_growing = attempt, 0, False
+
+    def body(self, content: list[Object], **fields: object) -> bytes:
+        head = {"version": "1", "in_reply_to_delivery_id": self._turn_id}
+        return dumps(head | {"dispatch_seq": self._attempt, **fields, "blocks": content}) + b"\n"
+
+    def partial(self, content: list[Object]) -> bytes:
+        self._seq += 1
+        return self.body(content, partial=True, seq=self._seq)
+
+    def partials(self, log: TurnLog, messages: list[Message]) -> Iterator[bytes]:
+        previews = [p for p in log.previews or () if p.kind == "text" and p.gap_frame == NEVER]
+        for message in messages:
+            while previews and previews[0].after_sequence < message.sequence:
+                yield from self._growth(previews.pop(0), message)
+            whole = [block for block in blocks.objects(message.content) if self._may_hold(block)]
+            if whole:
+                self._done += whole
+                self._is_growing = False
+                yield self.partial(self._done)
+        for preview in previews:
+            yield from self._growth(preview, None)
+
+    def _may_hold(self, block: Object) -> bool:
+        if blocks.type_of(block) not in PARTIAL_TYPES:
+            return False
+        if blocks.type_of(block) == "tool_use" and not isinstance(block.get("input"), dict):
+            return False
+        return not blocks.identity_field(block) or blocks.identity(block) is not None
+
+    def _growth(self, preview: PreviewLog, message: Message | None) -> Iterator[bytes]:
+        shown, is_saved = preview.text_at(), preview.end_reason == "saved"
+        if is_saved:
+            # Only the message's first text block is sure to continue what was shown.
+            content = blocks.objects(message.content) if message else []
+            first = [block for block in content if blocks.type_of(block) == "text"][:1]
+            if self._is_growing or not blocks.text_of(first).startswith(shown):
+                return
+        elif self._is_growing:
+            self.begin(self._attempt + 1)
+        self._is_growing = True
+        ends = list(preview.fragment_ends)
+        for end in ends[:: -len(ends) // _PARTIALS_PER_PREVIEW][::-1]:
+            grown = {"type": "text", "text": preview.buffer[:end].decode()}
+            yield self.partial([*self._done, grown])
+        if message and not is_saved:
+            self.begin(self._attempt + 1)  # Only a new attempt may take text back.

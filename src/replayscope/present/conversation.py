@@ -1,0 +1,262 @@
+"""The conversation at a moment as entries, a section at a time so that only a window is built."""
+
+from bisect import bisect_left
+from collections.abc import Hashable, Iterator, Sequence
+from functools import cached_property, lru_cache
+from typing import Literal, NamedTuple
+
+import msgspec
+
+from replayscope.core import blocks
+from replayscope.core.diff import END_REASONS
+from replayscope.core.events import Message
+from replayscope.core.history import History
+from replayscope.core.ledger import NEVER, Draft, PreviewLog, TurnLog
+from replayscope.core.search import Hit
+from replayscope.core.snapshot import Snapshot
+from replayscope.core.tools import ToolBlock
+from replayscope.core.values import Object, clip, count_of
+from replayscope.present.text import Tone, joined, span_text, status_look
+
+_ONE_LINE_JSON = 160
+Kind = Literal["turn", "message", "aside", "tool", "preview", "discarded", "notice"]
+
+
+class Part(NamedTuple):
+    text: str
+    is_json: bool = False
+    label: str = ""
+
+
+class Entry(NamedTuple):
+    """Its strings are raw transcript text: a front end makes them inert as it draws them."""
+
+    key: Hashable
+    kind: Kind
+    tone: Tone
+    glyph: str
+    title: str
+    detail: str = ""
+    parts: tuple[Part, ...] = ()
+    turn_id: str | None = None
+
+
+@lru_cache(maxsize=64)
+def _read(content: bytes) -> list[tuple[Object, Part]]:
+    found = []
+    for block in blocks.objects(blocks.decode_blocks(content)):
+        text, is_json = blocks.body_of(block)
+        if is_json and len(text) < _ONE_LINE_JSON:
+            text = msgspec.json.format(text, indent=0)
+        found.append((block, Part(text, is_json)))
+    return found
+
+
+def turn_detail(snapshot: Snapshot, log: TurnLog) -> str:
+    turn, retries = snapshot.turn(log), len(snapshot.retries_of(log))
+    tokens = turn.tokens("output_tokens")
+    return joined(
+        turn.status or "no status",
+        turn.stop_reason not in ("end_turn", "stop") and turn.stop_reason,
+        turn.attempt and turn.attempt > 1 and f"attempt {turn.attempt}",
+        retries and count_of(retries, "retry"),
+        span_text(turn.duration),
+        tokens is not None and f"{count_of(tokens, 'token')} out",
+    )
+
+
+class Conversation:
+    """Section `i` is message `i` with what stands before it; the last holds what is unsaved."""
+
+    def __init__(self, history: History, snapshot: Snapshot, *, discarded: bool = False) -> None:
+        self._tools, self._ledger = history.tools, history.ledger
+        self.snapshot, self._with_discarded = snapshot, discarded
+        self._messages = snapshot.messages
+
+    def __len__(self) -> int:
+        return len(self._messages) + 1
+
+    def entries(self, start: int = 0, stop: int | None = None) -> Iterator[Entry]:
+        for index in range(len(self))[start:stop]:
+            yield from self.section(index)
+
+    def index_of(self, sequence: int) -> int:
+        return bisect_left(self._messages, sequence, key=lambda message: message.sequence)
+
+    def place_of(self, hit: Hit) -> tuple[int, Hashable]:
+        """The section and the key of the entry that shows a hit."""
+        item, position = hit.item, hit.position
+        if isinstance(item, Draft):
+            return len(self) - 1, ("draft", item.turn_id, position)
+        if isinstance(item, PreviewLog):
+            is_open = item.ended > self.snapshot.frame
+            section = len(self) - 1 if is_open else self.index_of(item.after_sequence + 1)
+            return section, ("preview", id(item))
+        call_id = blocks.outlines(item.raw_content)[position].tool_use_id
+        if call := self._call_answered_by(call_id, item, position):
+            item, position = call.message, self._position_of(call)
+        return self.index_of(item.sequence), (item.sequence, position)
+
+    def section(self, index: int) -> list[Entry]:
+        messages = self._messages
+        previous = messages[index - 1] if index else None
+        message = messages[index] if index < len(messages) else None
+        unsaved = self._discarded(previous, message) + ([] if message else self._open)
+        entries: list[Entry] = []
+
+        def flush(turn_id: str | None) -> None:
+            entries.extend(entry for entry in unsaved if entry.turn_id == turn_id)
+            unsaved[:] = [entry for entry in unsaved if entry.turn_id != turn_id]
+
+        before, now = previous and previous.turn_id, message and message.turn_id
+        if before != now or message is None:
+            flush(before)
+            entries += self._outcome(before)
+            for log in self._turns_without_messages(before, now, is_last=message is None):
+                entries.append(self._heading(log))
+                flush(log.id)
+                entries += self._outcome(log.id)
+            if now:
+                entries.append(self._heading(self._ledger.turn_by_id[now]))
+        flush(now)
+        while unsaved:
+            entries.append(self._heading(self._ledger.turn_by_id[str(unsaved[0].turn_id)]))
+            flush(unsaved[0].turn_id)
+        if message:
+            entries += self._blocks(message)
+            entries += self._compactions.get(index, ())
+        return entries
+
+    def _turns_without_messages(
+        self, before: str | None, now: str | None, *, is_last: bool
+    ) -> Sequence[TurnLog]:
+        snapshot = self.snapshot
+        first = snapshot.turn_number(before) or 0
+        end = NEVER if is_last else (snapshot.turn_number(now) or 1) - 1
+        between = snapshot.turn_logs[first:end] if end - first < 50 or is_last else []
+        return [log for log in between if not any(map(snapshot.sees, log.messages))]
+
+    def _heading(self, log: TurnLog) -> Entry:
+        glyph, tone = status_look(self.snapshot.turn(log).status)
+        title = f"Turn {self.snapshot.turn_number(log.id)}"
+        detail = turn_detail(self.snapshot, log)
+        return Entry(("turn", log.id), "turn", tone, glyph, title, detail, (), log.id)
+
+    def _outcome(self, turn_id: str | None) -> Iterator[Entry]:
+        log = self._ledger.turn_by_id.get(turn_id or "")
+        if log and log.final and log.final.status != "completed" and self.snapshot.sees(log.final):
+            turn = self.snapshot.turn(log)
+            glyph, tone = status_look(turn.status)
+            why = turn.error_text or turn.stop_reason or ""
+            yield Entry(("end", log.id), "notice", tone, glyph, str(turn.status), why, (), log.id)
+
+    @cached_property
+    def _compactions(self) -> dict[int, list[Entry]]:
+        found: dict[int, list[Entry]] = {}
+        for each in self.snapshot.compactions:
+            if self._messages and each.through_sequence <= self._messages[-1].sequence:
+                detail = joined(f"through message {each.through_sequence}", each.status)
+                parts = (Part(each.summary),) if each.summary else ()
+                entry = Entry(("compaction", each.id), "notice", "muted", "≡", "compacted", detail, parts)
+                found.setdefault(max(0, self.index_of(each.through_sequence + 1) - 1), []).append(entry)
+        return found
+
+    def _position_of(self, found: ToolBlock) -> int:
+        """The block's position in the whole message, if that came in parts."""
+        parts = self._ledger.parts_by_sequence.get(found.message.sequence, [])
+        first = self._ledger.message_by_sequence[found.message.sequence]
+        earlier = [part for part in (first, *parts) if parts and part.frame < found.message.frame]
+        return found.position + sum(len(blocks.outlines(part.raw_content)) for part in earlier)
+
+    def _call_answered_by(self, call_id: object, message: Message, position: int) -> ToolBlock | None:
+        if not isinstance(call_id, str):
+            return None
+        call = self._tools.call(call_id, self.snapshot, message.turn_id)
+        result = call and self._tools.result(call_id, self.snapshot, call.message.turn_id)
+        place = result and (result.message.sequence, self._position_of(result))
+        return call if place == (message.sequence, position) else None
+
+    def _blocks(self, message: Message) -> Iterator[Entry]:
+        tone: Tone = "user" if message.role == "user" and not message.label else "assistant"
+        tone = tone if message.role in ("user", "assistant") else "muted"
+        detail = joined(message.label, f"#{message.sequence}")
+        for position, (block, part) in enumerate(_read(message.raw_content)):
+            key, kind, turn_id = (message.sequence, position), blocks.type_of(block), message.turn_id
+            if kind == "text":
+                yield Entry(key, "message", tone, "●", message.role, detail, (part,), turn_id)
+            elif blocks.is_call(kind):
+                yield self._call(key, message, block, part)
+            elif not blocks.is_result(kind):
+                title = f"{message.role} {kind.replace('_', ' ')}"
+                yield Entry(key, "aside", "muted", "○", title, detail, (part,), turn_id)
+            elif not self._call_answered_by(block.get("tool_use_id"), message, position):
+                glyph, look = status_look("failed" if block.get("is_error") is True else "finished")
+                about = joined(f"for {clip(str(block.get('tool_use_id')))}", detail)
+                yield Entry(key, "tool", look, glyph, "tool result", about, (part,), turn_id)
+
+    def _call(self, key: Hashable, message: Message, block: Object, arguments: Part) -> Entry:
+        call_id, turn_id = blocks.string_field(block, "id") or "", message.turn_id
+        result = self._tools.result(call_id, self.snapshot, turn_id)
+        call = ToolBlock(message, 0, by_server=blocks.type_of(block) != "tool_use")
+        state = self._tools.state(self.snapshot, call, result)
+        glyph, tone = status_look(state)
+        parts, took = [arguments._replace(label="in")], None
+        if result:
+            parts.append(_read(result.message.raw_content)[result.position][1]._replace(label="out"))
+            if result.message.created_at and message.created_at and result.message is not message:
+                took = result.message.created_at - message.created_at
+        said: str = state
+        if state == "unanswered" and not self._ledger.carries_tool_results:
+            said, tone = "no result in this capture", "muted"
+        name = blocks.string_field(block, "name") or "tool"
+        detail = joined(said, span_text(took), message.label, f"#{message.sequence}")
+        return Entry(key, "tool", tone, glyph, name, detail, tuple(parts), turn_id)
+
+    def _preview(self, log: PreviewLog) -> Entry:
+        what = {"text": "", "thinking": "thinking "}.get(log.kind, f"{log.tool_name or 'tool'} ")
+        attempt = log.attempt and log.attempt > 1 and f"attempt {log.attempt}"
+        preview, key = self.snapshot.preview(log), ("preview", id(log))
+        parts = (Part(preview.text),)
+        if log.ended > self.snapshot.frame:
+            detail = joined("not saved", attempt, preview.gap and "fragments may be missing")
+            return Entry(key, "preview", "provisional", "◌", f"{what}preview", detail, parts, log.turn_id)
+        detail = joined(END_REASONS[log.end_reason or "final"], f"frame {log.ended}")
+        return Entry(key, "discarded", "warning", "✗", f"discarded {what}preview", detail, parts, log.turn_id)
+
+    @staticmethod
+    def _draft(draft: Draft, *, is_open: bool) -> Iterator[Entry]:
+        detail = f"attempt {draft.attempt} · seq {draft.seq}"
+        for position, raw in enumerate(draft.raw_blocks):
+            ((block, part),) = _read(b"[" + raw + b"]")
+            kind = blocks.type_of(block)
+            title = joined("draft", kind != "text" and kind, blocks.string_field(block, "name"))
+            key = ("draft", draft.turn_id if is_open else id(draft), position)
+            entry = Entry(key, "preview", "provisional", "◌", title, detail, (part,), draft.turn_id)
+            if not is_open:
+                why = joined(detail, END_REASONS["attempt"])
+                entry = Entry(key, "discarded", "warning", "✗", f"discarded {title}", why, *entry[6:])
+            yield entry
+
+    @property
+    def _open(self) -> list[Entry]:
+        drafts = [e for draft in self.snapshot.drafts for e in self._draft(draft, is_open=True)]
+        return [*map(self._preview, self.snapshot.preview_logs), *drafts]
+
+    def _discarded(self, previous: Message | None, message: Message | None) -> list[Entry]:
+        """What vanished between these two messages."""
+        if not self._with_discarded:
+            return []
+        entries: list[Entry] = []
+        for spans in (self._ledger.previews.all, self._ledger.drafts.all):
+            start, stop = (
+                bisect_left(spans, edge, key=lambda span: span.after_sequence)
+                for edge in (previous.sequence if previous else 0, message.sequence if message else NEVER)
+            )
+            for span in spans[start:stop]:
+                if span.ended > self.snapshot.moment.frame or span.end_reason in ("saved", "superseded"):
+                    continue
+                if isinstance(span, Draft):
+                    entries += self._draft(span, is_open=False)
+                else:
+                    entries.append(self._preview(span))
+        return entries

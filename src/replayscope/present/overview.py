@@ -1,0 +1,66 @@
+"""A history in a few facts, and what its source could not have seen."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from replayscope.core.events import Note
+from replayscope.core.findings import SEVERITIES, Finding
+from replayscope.core.history import History
+from replayscope.core.snapshot import Snapshot
+from replayscope.core.turns import Turn
+from replayscope.core.values import count_of
+
+
+def severity_counts(findings: Sequence[Finding]) -> str:
+    counts = Counter(finding.severity for finding in findings)
+    said = [
+        f"{counts[name]:,} info" if name == "info" else count_of(counts[name], name)
+        for name in SEVERITIES
+        if counts[name]
+    ]
+    return ", ".join(said) or "no findings"
+
+
+def total(values: Sequence[float | None]) -> float | None:
+    known = [value for value in values if value is not None]
+    return sum(known) if known else None
+
+
+def facts(turns: Sequence[Turn], messages: int, findings: Sequence[Finding]) -> list[tuple[str, str]]:
+    statuses = Counter(turn.status or "with no status" for turn in turns)
+    tokens = [total([turn.tokens(name) for turn in turns]) for name in ("input_tokens", "output_tokens")]
+    cost = total([turn.cost for turn in turns])
+    return [
+        ("Turns", ", ".join(f"{n:,} {status}" for status, n in statuses.most_common()) or "none"),
+        ("Messages", f"{messages:,}"),
+        ("Tokens in / out", " / ".join("unknown" if n is None else f"{n:,}" for n in tokens)),
+        ("Estimated cost", "unknown" if cost is None else f"{cost:,.4f}"),
+        ("Findings", severity_counts(findings)),
+    ]
+
+
+def blind_spots(history: History, last: Snapshot) -> list[str]:
+    ledger = history.ledger
+    notes = [mark.event for mark in ledger.marks if isinstance(mark.event, Note)]
+    is_drained = "page" in ledger.step_kinds or any(note.kind == "drain" for note in notes)
+    has_previews = bool(ledger.previews.all or ledger.drafts.all)
+    first = last.messages[0].sequence if last.messages else 1
+    spots = {
+        "It has no previews, so it cannot show what was on screen before a message was saved"
+        + (": a drain reads only saved rows." if is_drained else "."): not has_previews,
+        "Some rows were read after the fact, so any previews of those turns were not seen.": (
+            has_previews and is_drained
+        ),
+        "It has no arrival times, so stalls and delays on the way to the client do not show.": (
+            not ledger.has_arrival_times
+        ),
+        "It has no times at all.": last.time is None,
+        "It has no record of the connection, so drops and reconnects do not show.": not notes,
+        "This format does not carry the results of client tools.": not ledger.carries_tool_results,
+        f"It starts at message {first}; earlier messages are not in it.": first > 1,
+        "It ends inside a frame, or in the middle of a paged read.": (
+            ledger.truncation is not None or ledger.is_mid_cut(ledger.count)
+        ),
+        "It shows what one client received; another client may have had other previews.": has_previews,
+    }
+    return [spot for spot, applies in spots.items() if applies]

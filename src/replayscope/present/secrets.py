@@ -1,0 +1,85 @@
+"""What a secret looks like. Every pattern is anchored or bounded, so a search stays linear."""
+
+import re
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from replayscope.core.errors import ReplayscopeError
+
+_NAMES = (
+    r"(?:pass(?:word|wd|phrase)|pwd|secret|(?:api|access|secret|private|signing|account)[_-]?key"
+    r"|(?<!page_)token|authorization|cookie|credentials?)"
+)
+SECRET_FIELD = re.compile(_NAMES + "$", re.IGNORECASE)
+
+
+class Pattern(NamedTuple):
+    kind: str
+    hints: tuple[bytes, ...]
+    """One of these is in the lower-cased text of any match, which is far quicker to look for."""
+    expression: re.Pattern[bytes]
+    by_context: bool = False
+    """Known by where it stands, so it must be remembered to be caught elsewhere."""
+
+
+def _pattern(kind: str, hints: str, expression: str, *, by_context: bool = False) -> Pattern:
+    return Pattern(kind, tuple(hints.encode().split()), re.compile(expression.encode()), by_context)
+
+
+_EDGE = r"(?:(?<![A-Za-z0-9])|(?<=\\[nrt]))"
+_PATTERNS = [
+    _pattern(
+        "private-key",
+        "-----begin",
+        r"(?s)-----BEGIN [A-Z ]{0,20}PRIVATE KEY(?: BLOCK)?-----(?:.*?-----END [A-Z ]{0,40}-----|.*)",
+    ),
+    _pattern("key", "sk- nvk_ _live_ _test_ whsec_", _EDGE + r"(?:sk-|nvk_|[sr]k_(?:live|test)_|whsec_)[\w-]{12,}"),
+    _pattern("key", "ghp_ gho_ ghu_ ghs_ ghr_ github_pat_ glpat-", _EDGE + r"(?:gh[pousr]_|github_pat_|glpat-)[\w-]{16,}"),
+    _pattern("key", "xox xapp- hf_ npm_ pypi- gsk_ xai-", _EDGE + r"(?:(?:xox[a-z]|xapp)-[\w-]{10,}|(?:hf_|npm_|gsk_|xai-)[A-Za-z0-9]{24,}|pypi-[\w-]{40,})"),
+    _pattern("key", "akia asia aiza ya29. sg.", _EDGE + r"(?:(?:AKIA|ASIA)[A-Z0-9]{16}|AIza[\w-]{30,}|ya29\.[\w-]{20,}|SG\.[\w-]{16,99}\.[\w-]{16,})"),
+    _pattern("key", "hooks.slack.com", r"hooks\.slack\.com/services/(?P<secret>[\w/]{20,})"),
+    _pattern("token", "eyj", r"(?:(?<![\w-])|(?<=\\n))eyJ[\w-]{8,}+\.[\w-]{8,}+\.[\w-]*"),
+    _pattern("token", "bearer basic", r"\b(?:[Bb]earer|Basic) (?P<secret>(?=[\w.~+/-]{0,40}[0-9=_])[\w.~+/-]{12,}=*)", by_context=True),
+    _pattern("password", "://", r"://[^\s/:@\"']{0,200}:(?P<secret>[^\s/\"']{1,200})@", by_context=True),
+    _pattern(
+        "secret",
+        "passw passp pwd secret key token authorization cookie credential",
+        r"(?i)" + _NAMES + r"""(?:\\?["']? ?[:=] ?\\?["'](?P<secret>(?:[^"'\\\n]|\\[^"']){3,4000})|(?:=|: )(?P<bare>(?=\S{0,40}[0-9_!@#$%])[^\s"'&,;\\]{6,4000}))""",
+        by_context=True,
+    ),
+    _pattern(
+        "email",
+        "@",
+        r"(?:(?<![\w.%+\\\x80-\xff-])|(?<=\\[nrt]))[\w.%+\x80-\xff-]{1,64}+@[A-Za-z0-9\x80-\xff-]{1,63}(?:\.[A-Za-z0-9-]{1,63}){0,8}\.[A-Za-z]{2,24}\b",
+    ),
+]
+
+
+class Found(NamedTuple):
+    start: int
+    end: int
+    kind: str
+    by_context: bool
+
+
+class Finder:
+    def __init__(self, own_patterns: Sequence[str] = ()) -> None:
+        try:
+            self._own = [re.compile(pattern) for pattern in own_patterns]
+        except re.error as error:
+            raise ReplayscopeError(f"the pattern {error.pattern!r} is not valid: {error}") from None
+
+    def find(self, text: bytes) -> Iterator[Found]:
+        lowered = text.lower()
+        for kind, hints, expression, by_context in _PATTERNS:
+            if any(map(lowered.__contains__, hints)):
+                for match in expression.finditer(text):
+                    yield Found(*match.span(match.lastgroup or 0), kind, by_context)
+        decoded = text.decode(errors="surrogateescape") if self._own else ""
+        for own in self._own:
+            characters = length = 0
+            for found in own.finditer(decoded):
+                start = length + len(decoded[characters : found.start()].encode(errors="surrogateescape"))
+                characters, length = found.end(), start + len(found[0].encode(errors="surrogateescape"))
+                if length > start:
+                    yield Found(start, length, "redacted", False)

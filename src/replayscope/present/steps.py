@@ -1,0 +1,137 @@
+"""Says in words what frames were and what they did."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from replayscope.core import blocks
+from replayscope.core.catch_up import Row, rows_of
+from replayscope.core.diff import END_REASONS
+from replayscope.core.events import Change, Closing, Message, Note, Resync
+from replayscope.core.history import History
+from replayscope.core.ledger import PreviewLog, stamped_by
+from replayscope.core.snapshot import Moment, Snapshot
+from replayscope.core.values import clip, count_of, load_object
+from replayscope.present.text import Tone, joined, status_look
+
+_MOST_ROWS_TOLD = 200
+
+
+class Line(NamedTuple):
+    tone: Tone
+    glyph: str
+    text: str
+
+
+def mark_line(event: Note | Closing | Resync) -> Line:
+    if isinstance(event, Resync):
+        return Line("warning", "≠", "resync: previews dropped")
+    if isinstance(event, Closing):
+        return Line("muted", "↺", f"server closed the stream: {event.reason}")
+    tries = event.attempts > 1 and f"after {count_of(event.attempts, 'try')}"
+    cursor = event.cursor and f"from {clip(event.cursor, 24)}"
+    if event.kind == "request":
+        return Line("muted", "→", f"request recorded, key {event.details.get('idempotency_key')}")
+    if event.kind == "torn":
+        return Line("muted", "↺", "resumed after a half-written line")
+    tone: Tone = "warning" if event.kind in ("disconnected", "unavailable") else "muted"
+    reason = event.reason != event.kind and event.reason
+    return Line(tone, "↺", joined(event.kind, reason, cursor, tries))
+
+
+def row_line(snapshot: Snapshot, row: Row) -> Line:
+    if isinstance(row, Change):
+        glyph, tone = status_look(row.status)
+        return Line(tone, glyph, f"turn {snapshot.turn_number(row.turn_id)} {row.status}")
+    return _message_line(row)
+
+
+def _message_line(message: Message) -> Line:
+    outlines = blocks.outlines(message.raw_content)
+    if any(outline.is_error for outline in outlines):
+        return Line("error", "✗", f"#{message.sequence} tool error")
+    gist = [
+        clip(blocks.plain(outline.text), 80) if outline.type == "text" else outline.name or outline.type
+        for outline in outlines[:3]
+    ]
+    tone: Tone = "user" if message.role == "user" else "assistant"
+    return Line(tone, "●", f"#{message.sequence} {message.role}: {joined(*gist)}")
+
+
+def _grown_at(history: History, frame: int) -> Iterator[PreviewLog]:
+    for log in history.ledger.previews.alive_at(frame):
+        if log.fragments_by(frame) > log.fragments_by(frame - 1):
+            yield log
+
+
+def step_line(history: History, step: int) -> Line:
+    """One row for a frame, or for a whole run of deltas."""
+    ledger = history.ledger
+    frames, kind = ledger.step_frames(step), ledger.step_kinds[step]
+    first = frames.start
+    if kind == "preview":
+        deltas = count_of(len(frames), "delta")
+        for log in _grown_at(history, first):
+            text = clip(log.text_between(first, frames[-1], 400), 80)
+            what = "" if log.kind == "text" else f" of {log.kind.replace('_', ' ')}"
+            return Line("provisional", "◌", f"{deltas}{what}: {text}")
+        return Line("muted", "◌", f"{deltas}, ignored")
+    known = stamped_by(ledger.marks, first)
+    if known and ledger.marks[known - 1].frame == first:
+        return mark_line(ledger.marks[known - 1].event)
+    messages, changes = rows_of(ledger, first, first)
+    messages += ledger.parts[stamped_by(ledger.parts, first - 1) : stamped_by(ledger.parts, first)]
+    if kind == "reply" and not messages:
+        for draft in ledger.drafts.alive_at(first):
+            if draft.frame == first:
+                text = f"draft {draft.seq} of attempt {draft.attempt}: {clip(draft.text, 80)}"
+                return Line("provisional", "◌", text)
+        codes = ledger.findings_of(first)
+        failed = any(finding.severity == "error" for finding in codes)
+        said = f"{'rejected' if failed else 'ignored'}: {joined(*(f.code for f in codes))}"
+        return Line("error", "✗", said) if failed else Line("muted", "·", said)
+    if len(messages) + len(changes) > 3:
+        counts = joined(count_of(len(messages), "message"), count_of(len(changes), "change"))
+        return Line("plain", "▤", f"{'page' if kind == 'page' else 'catch-up'}: {counts}")
+    last = history.at()
+    rows: list[Row] = [*changes, *messages]
+    if lines := [row_line(last, row) for row in rows]:
+        text = joined(*(line.text for line in lines))
+        if changes and changes[0].revision is None and changes[0].occurred_at is None:
+            text = joined(_local_admission(history, first), text)
+        return lines[0]._replace(text=text)
+    if kind == "unreadable":
+        return Line("error", "✗", "unreadable frame")
+    frame = history.frame(first)
+    name = frame.event or blocks.string_field(load_object(frame.data[:4096]) or {}, "type") or kind
+    return Line("muted", "·", f"{name}: nothing new" if kind in ("saved", "page") else name)
+
+
+def _local_admission(history: History, frame: int) -> str:
+    raw = history.frame(frame)
+    is_local = raw.event == "invocation.accepted" and (load_object(raw.data) or {}).get("local")
+    return "invocation.accepted (made locally)" if is_local else ""
+
+
+def effects(history: History, snapshot: Snapshot) -> list[Line]:
+    """What the frame or row that led to this moment did, in the order in which it did it."""
+    ledger, frame = history.ledger, snapshot.frame
+    if snapshot.stretch:
+        return [row_line(snapshot, snapshot.stretch.rows[snapshot.moment.row - 1])]
+    if not frame:
+        return []
+    messages, changes = rows_of(ledger, frame, frame)
+    rows: list[Row] = [*messages, *changes]
+    lines = [row_line(snapshot, row) for row in rows[:_MOST_ROWS_TOLD]]
+    if len(rows) > _MOST_ROWS_TOLD:
+        lines.append(Line("muted", "…", f"and {len(rows) - _MOST_ROWS_TOLD:,} more rows"))
+    for log in ledger.previews.alive_at(frame - 1):
+        if log.ended == frame:
+            tone: Tone = "muted" if log.end_reason == "saved" else "warning"
+            text = f"{log.kind} preview dropped: {END_REASONS[log.end_reason or 'final']}"
+            lines.append(Line(tone, "◌", text))
+    for log in _grown_at(history, frame):
+        grown = log.text_between(frame, frame, 200)
+        lines.append(Line("provisional", "◌", f"{log.kind} preview grew by “{grown}”"))
+    if snapshot.cursor != history.at(Moment(frame - 1)).cursor:
+        lines.append(Line("muted", "→", f"cursor is now {snapshot.cursor}"))
+    return lines or [step_line(history, ledger.step_of(frame))]

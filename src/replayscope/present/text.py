@@ -1,0 +1,79 @@
+"""Makes transcript text inert, and writes numbers and times the same way everywhere."""
+
+import re
+from datetime import datetime, timedelta
+from typing import Literal
+
+from replayscope.core.moments import as_utc
+
+Tone = Literal["plain", "muted", "user", "assistant", "good", "warning", "error", "provisional"]
+
+_CONTROLS = re.compile(
+    "[\x00-\x08\x0b-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff]"
+)
+_STATUS_LOOKS: dict[str | None, tuple[str, Tone]] = {
+    "completed": ("✓", "good"),
+    "finished": ("✓", "good"),
+    "failed": ("✗", "error"),
+    "cancelled": ("⊘", "warning"),
+    "incomplete": ("◔", "warning"),
+    "unanswered": ("?", "warning"),
+    "running": ("▶", "provisional"),
+    None: ("·", "muted"),
+}
+SEVERITY_LOOKS: dict[str, tuple[str, Tone]] = {
+    "error": ("✗", "error"),
+    "warning": ("!", "warning"),
+    "info": ("i", "muted"),
+}
+
+
+def _visible(found: re.Match[str]) -> str:
+    code = ord(found[0])
+    return chr(0x2400 + code) if code < 0x20 else f"<U+{code:04X}>"
+
+
+def inert(text: str) -> str:
+    """Text in which no control can act: each shows as a symbol. Line ends and tabs are kept."""
+    return _CONTROLS.sub(_visible, text.replace("\r\n", "\n"))
+
+
+def inert_line(text: str) -> str:
+    return inert(text).replace("\n", "␊").replace("\t", " ")
+
+
+def inert_json(data: bytes) -> str:
+    """JSON that means the same, with the controls that JSON allows bare escaped too."""
+    return _CONTROLS.sub(lambda found: f"\\u{ord(found[0]):04x}", data.decode())
+
+
+def status_look(status: str | None) -> tuple[str, Tone]:
+    """A glyph as well as a tone, so that colour is never the only sign."""
+    return _STATUS_LOOKS.get(status, ("‖", "warning"))
+
+
+def span_text(span: timedelta | float | None) -> str:
+    if span is None:
+        return ""
+    seconds = span.total_seconds() if isinstance(span, timedelta) else span
+    if abs(seconds) < 1:
+        return f"{seconds * 1000:.0f} ms"
+    if seconds < 120:
+        return f"{seconds:.1f} s"
+    return f"{seconds / 60:.0f} min" if seconds < 7200 else f"{seconds / 3600:.1f} h"
+
+
+def clock_text(time: datetime | None) -> str:
+    return as_utc(time).time().isoformat("milliseconds") if time else ""
+
+
+def size_text(size: float) -> str:
+    for unit in ("B", "kB", "MB"):
+        if size < 1000:
+            return f"{size:.0f} {unit}"
+        size /= 1000
+    return f"{size:.1f} GB"
+
+
+def joined(*parts: object) -> str:
+    return " · ".join(str(part) for part in parts if part)
