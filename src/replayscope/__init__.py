@@ -1,0 +1,78 @@
+"""A flight recorder and time-travel debugger for AI agent sessions."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+__version__ = "0.1.0"
+
+if TYPE_CHECKING:
+    from replayscope.analysis import charts
+    from replayscope.api.history import Diff, History, Snapshot, diff, load, load_all
+    from replayscope.api.live import (
+        LiveHistory,
+        adrain,
+        adrain_all,
+        afollow,
+        afollow_drafts,
+        ainvoke,
+        asessions,
+        awatch,
+        drain,
+        drain_all,
+        follow,
+        follow_drafts,
+        invoke,
+        sessions,
+        watch,
+    )
+    from replayscope.api.replies import ReplyValidator
+    from replayscope.api.scanning import Scan, scan
+    from replayscope.api.serving import serve
+    from replayscope.api.sharing import export, redact, report
+    from replayscope.core.errors import MixedSessionsError, ReplayscopeError
+    from replayscope.core.findings import Finding
+    from replayscope.live.drafts import DraftRoutes
+    from replayscope.live.policy import Policy
+    from replayscope.notebook.explorer import explore
+    from replayscope.server.faults import Faults
+    from replayscope.server.platform import ReplyPlatform
+
+# Names are imported when first used, so that no command pays for libraries that it does not need.
+_HOMES = {
+    "api.history": "Diff History Snapshot diff load load_all",
+    "api.live": "LiveHistory adrain adrain_all afollow afollow_drafts ainvoke asessions awatch "
+    "drain drain_all follow follow_drafts invoke sessions watch",
+    "api.replies": "ReplyValidator",
+    "api.scanning": "Scan scan",
+    "api.serving": "serve",
+    "api.sharing": "export redact report",
+    "core.errors": "MixedSessionsError ReplayscopeError",
+    "core.findings": "Finding",
+    "live.drafts": "DraftRoutes",
+    "live.policy": "Policy",
+    "notebook.explorer": "explore",
+    "server.faults": "Faults",
+    "server.platform": "ReplyPlatform",
+}
+
+__all__ = [
+    "Diff", "DraftRoutes", "Faults", "Finding", "History", "LiveHistory", "MixedSessionsError",
+    "Policy", "ReplayscopeError", "ReplyPlatform", "ReplyValidator", "Scan", "Snapshot", "adrain",
+    "adrain_all", "afollow", "afollow_drafts", "ainvoke", "asessions", "awatch", "charts", "diff",
+    "drain", "drain_all", "explore", "export", "follow", "follow_drafts", "invoke", "load",
+    "load_all", "redact", "report", "scan", "serve", "sessions", "watch",
+]  # fmt: skip
+
+
+def __getattr__(name: str) -> Any:
+    if name == "charts":
+        return import_module("replayscope.analysis.charts")
+    for module, names in _HOMES.items():
+        if name in names.split():
+            value = globals()[name] = getattr(import_module(f"replayscope.{module}"), name)
+            return value
+    raise AttributeError(f"module 'replayscope' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -31,7 +31,9 @@ def shared_runs(left: Sequence[Hashable], right: Sequence[Hashable]) -> list[Run
     return [run for run in _runs(a, b, 0, 0, may_anchor=True) if run.length]
 
 
-def gaps(runs: list[Run], left_length: int, right_length: int) -> Iterator[tuple[range, range, Run]]:
+def gaps(
+    runs: list[Run], left_length: int, right_length: int
+) -> Iterator[tuple[range, range, Run]]:
     """Each shared run, after what each side has before it. The last run is empty."""
     left = right = 0
     for run in [*runs, Run(left_length, right_length, 0)]:
@@ -58,7 +60,9 @@ def _runs(a: list[int], b: list[int], a0: int, b0: int, *, may_anchor: bool) -> 
     yield last
 
 
-def _anchors(a: list[int], b: list[int], width: int = 16, apart: int = 512) -> list[tuple[int, int]]:
+def _anchors(
+    a: list[int], b: list[int], width: int = 16, apart: int = 512
+) -> list[tuple[int, int]]:
     """Places to cut both sides: samples of `a` found just once in `b`, and in the same order."""
     samples = {tuple(a[i : i + width]): i for i in range(0, len(a) - width, apart)}
     places: dict[int, int] = {}

@@ -120,7 +120,9 @@ def _message(
         heads = ({"id": message.id, "role": message.role} for message in (was, now))
         if fields := list(field_changes(*heads)):  # type: ignore[arg-type]
             summary = f"{where} changed"
-            yield Difference("message", "changed", summary, now.turn_id, "", "", fields, now.sequence)
+            yield Difference(
+                "message", "changed", summary, now.turn_id, "", "", fields, now.sequence
+            )
         yield from block_differences(
             was.content,
             now.content,
@@ -169,7 +171,14 @@ def _gone(log: PreviewLog, shown: str, b: Snapshot) -> Difference:
     """A preview that has ended, set against the text that was saved in its place."""
     name = _preview_name(log)
     if log.end_reason == "saved":
-        return Difference("preview", "saved", f"{name} gave way to its message", log.turn_id, shown, _instead(log, b) or shown)
+        return Difference(
+            "preview",
+            "saved",
+            f"{name} gave way to its message",
+            log.turn_id,
+            shown,
+            _instead(log, b) or shown,
+        )
     summary = f"{name} was discarded at frame {log.ended}: {END_REASONS[log.end_reason or 'final']}"
     return Difference("preview", "discarded", summary, log.turn_id, shown, _instead(log, b))
 

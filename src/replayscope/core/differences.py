@@ -116,7 +116,7 @@ def _is_prose(field: FieldChange) -> bool:
 
 def turn_difference(before: Turn, after: Turn, name: str, *, lenient: bool) -> Difference | None:
     """With `lenient`, a detail that one side never learnt is no difference."""
-    fields = []
+    fields: list[FieldChange] = []
     for detail in ("status", "attempt", "stop_reason", "error", "usage"):
         was, now = getattr(before, detail), getattr(after, detail)
         if not lenient or detail == "status" or (was is not None and now is not None):

@@ -42,6 +42,9 @@ class Message(Struct, gc=False, eq=False):
             and (self.raw_content == other.raw_content or same_json(self.content, other.content))
         )
 
+    def __ne__(self, other: object) -> bool:
+        return not self == other
+
     def __hash__(self) -> int:
         return hash((self.id, self.sequence))
 

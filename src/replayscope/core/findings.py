@@ -70,3 +70,7 @@ class Finding(Struct, frozen=True):
 
     def is_at_least(self, severity: Severity) -> bool:
         return SEVERITIES.index(self.severity) <= SEVERITIES.index(severity)
+
+    def to_json(self) -> dict[str, object]:
+        names = ("frame", "code", "severity", "turn_id", "message", "advice")
+        return {name: getattr(self, name) for name in names}

@@ -28,6 +28,11 @@ class History:
     def session_id(self) -> str | None:
         return self.ledger.session_id
 
+    @property
+    def version(self) -> object:
+        """Changes whenever there is news: a frame, or what the end of the input settled."""
+        return (self.ledger.count, self.ledger.truncation, len(self.ledger.changes))
+
     def at(self, moment: MomentSpec = -1) -> Snapshot:
         return self.moments.snapshot(self.moments.resolve(moment))
 
@@ -40,8 +45,7 @@ class History:
     @property
     def findings(self) -> list[Finding]:
         """The findings at the last moment."""
-        last, ledger = self.at(), self.ledger
-        state = (last.frame, ledger.truncation, len(ledger.changes))
-        if self._judged[0] != state:
-            self._judged = (state, findings_at(last, self.tools))
+        version = self.version
+        if self._judged[0] != version:
+            self._judged = (version, findings_at(self.at(), self.tools))
         return self._judged[1]

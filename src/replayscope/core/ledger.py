@@ -63,6 +63,11 @@ class PreviewLog(Struct, gc=False, eq=False):
     runs: list[tuple[int, int, int]] = field(default_factory=list)
     """Consecutive fragments: the first one's frame, the fragments before it, and how many."""
 
+    @property
+    def is_discarded(self) -> bool:
+        """Whether it went without its message ever being saved."""
+        return self.ended != NEVER and self.saved_as is None
+
     def fragments_by(self, frame: int) -> int:
         run = bisect_right(self.runs, (frame, NEVER)) - 1
         if run < 0:
@@ -216,7 +221,9 @@ class Ledger:
         insort(self.findings, Finding(frame, code, message, turn_id), key=frame_of)
 
     def findings_of(self, frame: int) -> list[Finding]:
-        return self.findings[stamped_by(self.findings, frame - 1) : stamped_by(self.findings, frame)]
+        return self.findings[
+            stamped_by(self.findings, frame - 1) : stamped_by(self.findings, frame)
+        ]
 
     def time_of(self, frame: int) -> datetime | None:
         return self.times[frame - 1] if frame else None

@@ -169,7 +169,10 @@ class Moments:
         passed = bisect_right(clock.times, time)
         if passed == len(clock.moments):
             return clock.moments[-1]
-        reached, upcoming = clock.moments[passed - 1] if passed else Moment(0), clock.moments[passed]
+        reached, upcoming = (
+            clock.moments[passed - 1] if passed else Moment(0),
+            clock.moments[passed],
+        )
         if upcoming.row or self.ledger.kind_of(upcoming.frame) != "preview":
             return reached
         frame = reached.frame
@@ -206,7 +209,7 @@ class Moments:
         for time, _ in stops:
             if time or running:
                 running.append(max(filter(None, (time, *running[-1:]))))
-        start = running and min(start or running[0], running[0]) or None
+        start = (running and min(start or running[0], running[0])) or None
         moments = [moment for _, moment in stops[len(stops) - len(running) :]]
         clock = self._cached_clock = _Clock(count, start, running, moments)
         return clock

@@ -99,7 +99,9 @@ class Rows:
             ledger.messages_unordered_from = min(ledger.messages_unordered_from, message.frame)
             ledger.turns_unordered_from = min(ledger.turns_unordered_from, message.frame)
         elif first != message:
-            was, now = ({"id": m.id, "role": m.role, "content": m.content} for m in (first, message))
+            was, now = (
+                {"id": m.id, "role": m.role, "content": m.content} for m in (first, message)
+            )
             text = (
                 f"Message {first.sequence}, saved at frame {first.frame}, came again changed: "
                 f"{next(field_changes(was, now))}."

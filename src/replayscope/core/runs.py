@@ -133,12 +133,16 @@ def _both(first: int | None, second: int | None) -> str:
 def _outcome(was: _Part, now: _Part) -> Iterator[Difference]:
     if not was.turn or not now.turn:
         return
-    found = turn_difference(was.turn, now.turn, f"turn {_both(was.number, now.number)}", lenient=True)
+    found = turn_difference(
+        was.turn, now.turn, f"turn {_both(was.number, now.number)}", lenient=True
+    )
     if found is None:
         return
     # No two runs take the same time, so time alone does not make them unequal.
     if was.turn.duration and now.turn.duration and was.turn.duration != now.turn.duration:
-        seconds = (round(took.total_seconds(), 3) for took in (was.turn.duration, now.turn.duration))
+        seconds = (
+            round(took.total_seconds(), 3) for took in (was.turn.duration, now.turn.duration)
+        )
         timed = [*found.fields, FieldChange("seconds", *seconds)]
         found = msgspec.structs.replace(found, fields=timed)
     yield found

@@ -103,17 +103,17 @@ class _Matcher:
 
     def _turn_status(self, turn_id: str | None) -> str | None:
         log = self._snapshot.ledger.turn_by_id.get(turn_id or "")
-        return log and self._snapshot.turn(log).status
+        return self._snapshot.turn(log).status if log else None
 
     def has_words(self, text: bytes) -> bool:
-        for contains, negated in self._words:
-            if contains(text) == negated:
-                return False
-        return True
+        return all(contains(text) != negated for contains, negated in self._words)
 
     def has_fields(self, turn_id: str | None, role: str, outline: Outline, *types: str) -> bool:
         return not self._fields or all(
-            any(self._has(term.field, v, turn_id, role, outline, types) for v in term.value.split(","))
+            any(
+                self._has(term.field, v, turn_id, role, outline, types)
+                for v in term.value.split(",")
+            )
             != term.negated
             for term in self._fields
         )
@@ -179,7 +179,12 @@ def _in_unsaved(matcher: _Matcher, snapshot: Snapshot, found: set[int]) -> Itera
         state = "open" if is_open else "saved" if is_saved else "discarded"
         if matcher.has_words(text):
             outline = Outline(log.kind, name=log.tool_name)
-            if is_saved and log.kind == "text" and log.saved_as and text.decode() in log.saved_as.text:
+            if (
+                is_saved
+                and log.kind == "text"
+                and log.saved_as
+                and text.decode() in log.saved_as.text
+            ):
                 continue
             if matcher.has_fields(log.turn_id, "assistant", outline, "preview", state):
                 yield Hit(log)

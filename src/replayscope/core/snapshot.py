@@ -199,7 +199,17 @@ class Snapshot:
             return saved_time(self.stretch.rows[self.moment.row - 1])
         return self.ledger.time_of(self.frame)
 
-    def to_json(self) -> Object:
+    def to_json(self, only: Sequence[Message | PreviewLog | Draft] | None = None) -> Object:
+        """With `only`, just those messages, previews and drafts, and their turns."""
+        messages, turns, logs, drafts = self.messages, self.turns, self.preview_logs, self.drafts
+        if only is not None:
+            kept, turn_ids = set(only), {item.turn_id for item in only}
+            messages = [message for message in messages if message in kept]
+            turns = [turn for turn in turns if turn.id in turn_ids]
+            logs = [log for log in logs if log in kept]
+            drafts = [draft for draft in drafts if draft.turn_id in turn_ids]
+        previews = [self.preview(log) for log in logs]
+
         def fields(items: Sequence[Any], *names: str) -> list[Object]:
             return [{name: getattr(item, name) for name in names} for item in items]
 
@@ -207,8 +217,8 @@ class Snapshot:
             "frame": self.frame,
             "cursor": self.cursor,
             "reconstructed": self.reconstructed,
-            "messages": fields(self.messages, "id", "sequence", "turn_id", "role", "content"),
-            "turns": fields(self.turns, "id", "status", "attempt", "stop_reason", "error", "usage"),
-            "previews": fields(self.previews, "turn_id", "attempt", "kind", "text"),
-            "drafts": fields(self.drafts, "turn_id", "attempt", "seq", "content"),
+            "messages": fields(messages, "id", "sequence", "turn_id", "role", "content"),
+            "turns": fields(turns, "id", "status", "attempt", "stop_reason", "error", "usage"),
+            "previews": fields(previews, "turn_id", "attempt", "kind", "text"),
+            "drafts": fields(drafts, "turn_id", "attempt", "seq", "content"),
         }

@@ -22,6 +22,7 @@ class ToolBlock(msgspec.Struct, gc=False):
     name: str | None = None
     is_error: bool = False
     by_server: bool = False
+    size: int = 0
 
 
 class Tools:
@@ -49,7 +50,9 @@ class Tools:
                 if kind == "text":
                     continue
                 if blocks.is_result(kind) and head.tool_use_id:
-                    found = ToolBlock(message, position, None, head.is_error is True)
+                    found = ToolBlock(
+                        message, position, None, bool(head.is_error), False, len(head.content)
+                    )
                     results.setdefault(head.tool_use_id, []).append(found)
                 elif blocks.is_call(kind) and head.id:
                     found = ToolBlock(message, position, head.name, False, kind != "tool_use")
@@ -100,6 +103,18 @@ class Tools:
                 continue
             if snapshot.sees(results[0].message) and not self.call(call_id, snapshot, None):
                 yield call_id, results[0]
+
+    def position(self, found: ToolBlock) -> int:
+        """The block's position in its whole message, which may have come in parts."""
+        sequence = found.message.sequence
+        if sequence not in self._ledger.parts_by_sequence:
+            return found.position
+        parts = (
+            self._ledger.message_by_sequence[sequence],
+            *self._ledger.parts_by_sequence[sequence],
+        )
+        earlier = (part for part in parts if part.frame < found.message.frame)
+        return found.position + sum(len(blocks.outlines(part.raw_content)) for part in earlier)
 
     def has_open_call(self, snapshot: Snapshot, turn_id: str) -> bool:
         log = self._ledger.turn_by_id[turn_id]

@@ -74,9 +74,8 @@ def turn_from(
         if change.status == current.status and (is_final or change.revision == current.revision)
     ]
     first = min(changes, key=lambda change: change.revision or 1)
-    if first.occurred_at:
-        began, ended = first.occurred_at, current.occurred_at
-    else:
+    began, ended = first.occurred_at, current.occurred_at
+    if began is None:
         began, ended = ledger.time_of(first.frame), ledger.time_of(current.frame)
     return Turn(
         turn_id,

@@ -103,12 +103,13 @@ class FieldChange(msgspec.Struct, frozen=True):
     before: Any = msgspec.UNSET
     after: Any = msgspec.UNSET
 
+    @property
+    def sides(self) -> list[str]:
+        values = (self.before, self.after)
+        return ["(absent)" if each is msgspec.UNSET else clip(compact(each)) for each in values]
+
     def __str__(self) -> str:
-        before, after = (
-            "(absent)" if side is msgspec.UNSET else clip(compact(side))
-            for side in (self.before, self.after)
-        )
-        return f"{self.path or 'value'}: {before} → {after}"
+        return f"{self.path or 'value'}: {' → '.join(self.sides)}"
 
 
 def field_changes(before: Any, after: Any, path: str = "") -> Iterator[FieldChange]:

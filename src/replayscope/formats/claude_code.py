@@ -90,7 +90,9 @@ class ClaudeCode(Dialect):
         return "uuid" in payload and (is_talk or {"sessionId", "parentUuid"} <= payload.keys())
 
     def session_of(self, payload: Object) -> str | None:
-        return self._origin(*(string_field(payload, k) for k in ("sessionId", "uuid", "parentUuid")))
+        return self._origin(
+            *(string_field(payload, k) for k in ("sessionId", "uuid", "parentUuid"))
+        )
 
     def _origin(self, session: str | None, uuid: str | None, parent: str | None) -> str | None:
         """A resumed session gets a new id but carries on the chain, so it keeps the first id."""
@@ -147,12 +149,17 @@ class ClaudeCode(Dialect):
             changes.append(self._state)
         if line.is_sidechain:
             label = f"sub-agent {line.agent_id}" if line.agent_id else "sub-agent"
-        elif line.session_id and self._origins.get(line.session_id, line.session_id) != line.session_id:
+        elif (
+            line.session_id
+            and self._origins.get(line.session_id, line.session_id) != line.session_id
+        ):
             label = label or f"resumed as {clip(line.session_id)}"
 
         message_id = said.id or line.uuid or str(self._sequence + 1)
         sequence = self._sequence_by_id.get(said.id or "")
-        message = Message(message_id, sequence or 0, role, content, self._state.turn_id, time, None, label)
+        message = Message(
+            message_id, sequence or 0, role, content, self._state.turn_id, time, None, label
+        )
         if sequence is None:
             message.sequence = self._sequence = self._sequence + 1
             if said.id:
@@ -162,7 +169,9 @@ class ClaudeCode(Dialect):
         if leads and label == "interruption":
             changes += self._end("completed", "interrupted", time)
         elif leads and line.is_api_error_message:
-            changes += self._end("failed", None, time, {"code": "api_error", "message": message.text})
+            changes += self._end(
+                "failed", None, time, {"code": "api_error", "message": message.text}
+            )
         elif leads and said.stop_reason == "end_turn":
             changes += self._end("completed", "end_turn", time)
         if sequence is None:

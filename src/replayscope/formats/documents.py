@@ -66,7 +66,7 @@ def _values(block: bytes) -> tuple[list[Payload], bool]:
         with suppress(*UNDECODABLE):
             values: list[Payload] = []
             for value in _decode_values(block):
-                values += _decode_array(value) if memoryview(value)[:1] == b"[" else [value]
+                values += _decode_array(value) if memoryview(value)[0] == ord("[") else [value]
             return values, False
     pieces = list(_salvage(block.decode()))
     torn = bool(pieces) and not pieces[-1][1]

@@ -11,7 +11,7 @@ import sys
 import threading
 import zlib
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
 from replayscope.core.errors import MixedSessionsError, ReplayscopeError
@@ -133,10 +133,11 @@ class Source:
         self.reader.feed(self._decoder.decode(data).encode() if self._decoder else data)
         return bool(data)
 
-    def read_all(self) -> None:
-        with collector_paused():
+    def read_all(self, stop: threading.Event | None = None) -> None:
+        with collector_paused() if self.is_file or stop is None else nullcontext():
             while self.step():
-                pass
+                if stop and stop.is_set():
+                    return
             self.reader.finish(torn=self._is_cut_short)
 
     def tail(self, stop: threading.Event) -> None:
@@ -193,7 +194,7 @@ def choose(ledgers: list[Ledger], session: str | None) -> Ledger:
 def expand(paths: list[StrPath]) -> list[str]:
     """Files, the files under folders, and the matches of globs; each once, in order."""
     found: list[str] = []
-    for given in map(os.fspath, paths):
+    for given in paths:
         name = os.path.expanduser(given)
         is_pattern = not os.path.exists(name) and any(mark in name for mark in "*?[")
         matches = sorted(glob.glob(name, recursive=True)) if is_pattern else [name]

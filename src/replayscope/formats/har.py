@@ -65,7 +65,9 @@ def frames(documents: list[Payload]) -> Batch:
         if dialect := dialect_of(found):
             if dialect.request_event and entry.request.post_data:
                 batch.add(dialect.request_event, entry.request.post_data.read())
-            for index, (event, payload) in enumerate(zip(found.events, found.payloads, strict=True)):
+            for index, (event, payload) in enumerate(
+                zip(found.events, found.payloads, strict=True)
+            ):
                 batch.add(event, payload, found.ids.get(index))
     if not batch:
         raise ReplayscopeError(

@@ -55,7 +55,7 @@ def unwrap(values: list[Payload], *, quoted: bool = False) -> Batch:
             key = next((key for key in _BODY_KEYS if key in fields), None)
             if key and not _PAYLOAD_KEYS & fields.keys():
                 body = fields[key]
-                if not quoted and memoryview(body)[:1] == b'"':
+                if not quoted and memoryview(body)[0] == ord('"'):
                     body = loads(body).encode()
                 event, event_id = (_string(fields, name) for name in ("event", "id"))
                 times = (time_from(loads(fields[name])) for name in _TIME_KEYS if name in fields)

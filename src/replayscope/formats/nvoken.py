@@ -25,7 +25,7 @@ from replayscope.core.events import (
     Update,
 )
 from replayscope.core.frames import Batch, Payload
-from replayscope.core.values import UNDECODABLE, Object, loads, skim
+from replayscope.core.values import UNDECODABLE, Object, loads, objects_in, skim
 from replayscope.formats.dialect import Dialect
 
 PAGE = "transcript.page"
@@ -381,6 +381,10 @@ def _name_of(data: Payload) -> str:
     return _decode_type(data).type or _shape_name(_decode_keys(data).keys())
 
 
+def user_of(session: Object) -> str | None:
+    return string_field(objects_in([session.get("owner"), session])[0], "user_key")
+
+
 def rows_as_sent(payload: Any) -> Iterator[tuple[int | tuple[str, int], Object]]:
     """A frame's rows with all their fields: messages by sequence, changes by turn and revision."""
     if not isinstance(payload, dict):
@@ -443,18 +447,25 @@ class Nvoken(Dialect):
             out.append(Unknown(event))
 
     def session_of(self, payload: Object) -> str | None:
-        rows = [payload]
-        for key in ("messages", "turn_changes", "invocation_changes", "items", "turn", "invocation"):
+        found: list[Any] = [payload]
+        for key in (
+            "messages",
+            "turn_changes",
+            "invocation_changes",
+            "items",
+            "turn",
+            "invocation",
+        ):
             value = payload.get(key)
-            rows += value if isinstance(value, list) else [value]
-        rows = [row for row in rows if isinstance(row, dict)]
+            found += value if isinstance(value, list) else [value]
+        rows = objects_in(found)
         if isinstance(payload.get("conversation"), dict):
             rows.append({"session_id": payload["conversation"].get("id")})
         elif _shape_name(payload.keys()) == SESSION_READ:
             rows.append({"session_id": payload.get("id")})
 
         def named(*keys: str) -> list[str]:
-            return [found for row in rows for key in keys if (found := string_field(row, key))]
+            return [name for row in rows for key in keys if (name := string_field(row, key))]
 
         turns = named("turn_id", "invocation_id")
         known = [self._session_by_turn[turn] for turn in turns if turn in self._session_by_turn]

@@ -166,7 +166,9 @@ class OpenAIChat(Provider):
             function = call.function or _Function()
             block = self._call(choice, call, function)
             if arguments := function.arguments:
-                fragments.append((block, arguments if type(arguments) is str else compact(arguments)))
+                fragments.append(
+                    (block, arguments if type(arguments) is str else compact(arguments))
+                )
 
     def _prose(self, choice: int, kind: str) -> OpenBlock:
         return self.blocks.get((choice, kind)) or self._open((choice, kind), {"type": kind})
@@ -177,7 +179,7 @@ class OpenAIChat(Provider):
         return self.open(key, value, choice=key[0])
 
     def _call(self, choice: int, call: _Call, function: _Function) -> OpenBlock:
-        """Imitators omit or reuse `index`, so a new id, or a name after whole JSON, is a new call."""
+        """Imitators omit or reuse `index`: a new id, or a name after whole JSON, is a new call."""
         block = self._calls.get((choice, call.index))
         if block and call.id and block.value["id"]:
             is_new = call.id != block.value["id"]

@@ -82,7 +82,9 @@ def _blocks_of(item: Object) -> list[tuple[Object, str]]:
         call = call_block(item.get("call_id"), item.get("name"))
         return [(call, string_field(item, "arguments") or "")]
     if kind == "custom_tool_call":
-        return [(call_block(item.get("call_id"), item.get("name")) | {"input": item.get("input")}, "")]
+        return [
+            (call_block(item.get("call_id"), item.get("name")) | {"input": item.get("input")}, "")
+        ]
     if kind.endswith("_call"):
         details = {k: v for k, v in item.items() if k not in ("id", "type", "status")}
         call = call_block(item.get("id"), kind.removesuffix("_call"), item.get("action") or details)

@@ -29,12 +29,16 @@ def _refuse_if_precious(target: Path, inputs: Sequence[StrPath]) -> None:
 def replacing(out: StrPath, *, inputs: Sequence[StrPath]) -> Iterator[Path]:
     """A path to write a file or a folder at. It takes `out`'s place only if all goes well."""
     target = Path(os.path.realpath(Path(out).expanduser()))
-    is_stream = os.fspath(out) == "-" or (target.exists() and not target.is_file() and not target.is_dir())
+    is_stream = os.fspath(out) == "-" or (
+        target.exists() and not target.is_file() and not target.is_dir()
+    )
     with naming(out):
         if not is_stream:
             _refuse_if_precious(target, inputs)
             target.parent.mkdir(parents=True, exist_ok=True)
-        scratch = tempfile.TemporaryDirectory(".tmp", ".replayscope-", None if is_stream else target.parent)
+        scratch = tempfile.TemporaryDirectory(
+            ".tmp", ".replayscope-", None if is_stream else target.parent
+        )
     with scratch as folder:
         draft = Path(folder, "draft")
         try:

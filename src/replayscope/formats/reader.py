@@ -39,7 +39,7 @@ class Reader:
     def ledgers(self) -> list[Ledger]:
         """One for each session in the input."""
         if isinstance(self._target, Sorter):
-            return [session.fold.ledger for session in self._target.sessions.values()]
+            return [session.fold.ledger for session in list(self._target.sessions.values())]
         return [self.fold.ledger]
 
     @property
@@ -57,7 +57,9 @@ class Reader:
             is_news = searched == 0 or b"\n" in data or b"\r" in data
             if is_news and self._recognise(at_end=False):
                 searched = 0
-            elif len(self._pending) > _PATIENCE_BYTES and b"{" not in self._pending[:_PATIENCE_BYTES]:
+            elif (
+                len(self._pending) > _PATIENCE_BYTES and b"{" not in self._pending[:_PATIENCE_BYTES]
+            ):
                 raise self._refusal()
         if self._framing and (length := self._framing.cut(self._pending, searched)):
             self._take(self._framing, length)

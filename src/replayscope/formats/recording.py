@@ -80,8 +80,8 @@ class Recorder:
         self.ledger = self.fold.ledger
         self._mask: Callable[[bytes], bytes] = bytes
         with naming(path):
-            self._is_new = not self.path.exists()
-            if self._is_new:
+            self.is_new = not self.path.exists()
+            if self.is_new:
                 self._create(header_line(source))
             if not self.path.is_file():
                 raise ReplayscopeError("it is not a regular file, so it cannot hold a recording")
@@ -183,6 +183,6 @@ class Recorder:
         error: BaseException | None,
         traceback: TracebackType | None,
     ) -> None:
-        if error and self._is_new and not self.ledger.count:
+        if error and self.is_new and not self.ledger.count:
             self.path.unlink(missing_ok=True)  # A mistyped id should leave nothing behind.
         self.close()

@@ -53,7 +53,7 @@ def _parse(block: bytes, line_numbers: list[int] | None) -> Batch:
     lines.append(b"\n")
     remaining = iter(lines)
     event_line, event_name = b"", ""
-    event = event_id = ""
+    event = event_id = late_id = ""
     data: bytes | None = None
     more: list[bytes] = []
     for line in remaining:
@@ -67,8 +67,10 @@ def _parse(block: bytes, line_numbers: list[int] | None) -> Batch:
         else:
             field, _, value = line.partition(b":")
             if field != b"data":
-                if field == b"id":
+                if field == b"id" and data is None:
                     event_id = value.strip().decode(errors="replace")
+                elif field == b"id":
+                    late_id = value.strip().decode(errors="replace")
                 elif field == b"event":
                     event_line, event_name = line, value.strip().decode(errors="replace")
                     if data is None or not event:
@@ -84,6 +86,8 @@ def _parse(block: bytes, line_numbers: list[int] | None) -> Batch:
             ):
                 more.append(value)
                 continue
+            if late_id and line.isspace():
+                event_id, late_id = late_id, ""
             if more:
                 data = b"".join([data, *more])
                 more = []
@@ -96,6 +100,8 @@ def _parse(block: bytes, line_numbers: list[int] | None) -> Batch:
             elif line_numbers:
                 line_numbers.pop()
             event = event_name if line == event_line else ""
+            if late_id:
+                event_id, late_id = late_id, ""
         elif value is None:
             event = ""
         data = value

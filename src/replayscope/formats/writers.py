@@ -23,7 +23,9 @@ def all_frames(ledger: Ledger) -> Iterator[Frame]:
             yield batch.frame(index, number)
 
 
-def as_recording(ledger: Ledger, frames: Iterable[Frame], session_id: str | None) -> Iterator[bytes]:
+def as_recording(
+    ledger: Ledger, frames: Iterable[Frame], session_id: str | None
+) -> Iterator[bytes]:
     yield header_line({"format": ledger.format, "session_id": session_id, "exported": True})
     for frame in frames:
         yield frame_lines([Received(frame.event, frame.data, frame.id)], frame.arrived)

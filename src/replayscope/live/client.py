@@ -73,7 +73,9 @@ class Client:
         if settings.is_loopback:
             direct = httpx.AsyncHTTPTransport(verify=not settings.base_url.startswith("http:"))
         self._http = httpx.AsyncClient(
-            headers={name: value.strip().encode() for name, value in scope.items() if value},
+            headers={
+                name.encode(): value.strip().encode() for name, value in scope.items() if value
+            },
             auth=self._authorise,
             timeout=httpx.Timeout(settings.policy.silence, connect=10),
             transport=direct,
@@ -139,7 +141,9 @@ class Client:
             message = f"the server answered {detail}"
         return LinkError(message, Ending("http", False, status, _retry_after(response)))
 
-    async def ask(self, path: str, params: Params | None = None, body: bytes | None = None) -> Answer:
+    async def ask(
+        self, path: str, params: Params | None = None, body: bytes | None = None
+    ) -> Answer:
         """One request for a JSON object."""
         async with self._open(path, params, "application/json", body) as response:
             raw = await _read(response)
@@ -211,7 +215,9 @@ class Client:
         async with self._open(path, params, "text/event-stream") as response:
             media_type = response.headers.get("content-type", "")
             if "text/event-stream" not in media_type:
-                message = f"{path} answers with {clip(media_type) or 'no type'}, not an event stream"
+                message = (
+                    f"{path} answers with {clip(media_type) or 'no type'}, not an event stream"
+                )
                 raise LinkError(message, Ending("unreachable"))
             opened()
             relay = httpx.Response(

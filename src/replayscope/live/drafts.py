@@ -65,7 +65,9 @@ class DraftFollower(Watcher):
             self._to_fetch |= dict.fromkeys(self._open, True)
             self._woken.set()
 
-        streaming = asyncio.ensure_future(self.client.stream(self._events, None, opened, self._take))
+        streaming = asyncio.ensure_future(
+            self.client.stream(self._events, None, opened, self._take)
+        )
         streaming.add_done_callback(lambda _: self._woken.set())
         try:
             while not self.done and (self._woken.is_set() or not streaming.done()):
@@ -129,7 +131,7 @@ class DraftFollower(Watcher):
     def _is_behind(self, message_id: str, data: bytes) -> bool:
         delivery = self.recorder.fold.deliveries.get(message_id)
         try:
-            verdict = delivery and delivery.judge(decode_reply(data), commit=False)
+            verdict = delivery.judge(decode_reply(data), commit=False) if delivery else None
         except ValueError:
             return False
         return verdict is not None and verdict.outcome == "ignored"

@@ -91,7 +91,7 @@ class Drainer(Watcher):
         return await client.first_found(requests, f"session {clip(self._session_id)}")
 
     async def _walk(self, page: Answer) -> None:
-        """Only the last page carries a cursor into the fold, so a failure here keeps the old one."""
+        """Only the last page gives the fold a cursor, so a failure here keeps the old one."""
         has_rows = page.get("messages") or page.get("invocation_changes") or page.get("has_more")
         held = self.ledger.cursor_by_scope.get(None)
         if has_rows or not held or held != self.cursor:

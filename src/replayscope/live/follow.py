@@ -80,7 +80,11 @@ class Follower(Watcher):
 
     async def connect(self) -> Ending:
         self._closing = None
-        what = f"turn {clip(self.turn_id)}" if self.turn_id else f"session {clip(self._session_id or '')}"
+        what = (
+            f"turn {clip(self.turn_id)}"
+            if self.turn_id
+            else f"session {clip(self._session_id or '')}"
+        )
         requests = [partial(self._stream, route) for route in self._routes]
         streaming = asyncio.ensure_future(self.client.first_found(requests, what))
         try:
@@ -135,9 +139,13 @@ class Follower(Watcher):
     def _turn_is_settled(self) -> bool:
         """An admission may name a final status, but it brings none of the turn's messages."""
         log = self.ledger.turn_by_id.get(self.turn_id or "")
-        return log is not None and log.final is not None and any(
-            change.status in FINAL_STATUSES and (change.revision or change.occurred_at)
-            for change in log.changes
+        return (
+            log is not None
+            and log.final is not None
+            and any(
+                change.status in FINAL_STATUSES and (change.revision or change.occurred_at)
+                for change in log.changes
+            )
         )
 
     async def after_doubt(self) -> None:
@@ -174,7 +182,11 @@ class Follower(Watcher):
             if since != self._frame_at:
                 since, patience = self._frame_at, 1.0 if self._unfinished() else _TICK
             waited = time.monotonic() - since
-            if self.status.state in ("live", "idle") and len(self._routes) == 1 and waited >= patience:
+            if (
+                self.status.state in ("live", "idle")
+                and len(self._routes) == 1
+                and waited >= patience
+            ):
                 patience = waited + min(waited, self.client.settings.policy.longest_poll)
                 with suppress(LinkError):
                     if self.turn_id:
@@ -218,7 +230,15 @@ async def following(
         path = settings.recording_path(out, session_id or identifier)
         with client.recording(path, session_id=session_id, turn_id=turn_id) as recorder:
             follower = Follower(
-                client, recorder, session_id, turn_id, start, previews=previews, until_idle=until_idle
+                client,
+                recorder,
+                session_id,
+                turn_id,
+                start,
+                previews=previews,
+                until_idle=until_idle,
             )
-            follower.turn_had_ended = bool(found) and string_field(found or {}, "status") in FINAL_STATUSES
+            follower.turn_had_ended = (
+                bool(found) and string_field(found or {}, "status") in FINAL_STATUSES
+            )
             yield follower

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from replayscope.core.blocks import string_field
 from replayscope.core.moments import parse_time
 from replayscope.core.values import Object, objects_in
+from replayscope.formats.nvoken import user_of
 from replayscope.live import routes
 from replayscope.live.client import Client
 from replayscope.live.settings import Settings
@@ -25,14 +26,13 @@ class Listed(NamedTuple):
 
 def _listed(row: Object) -> Listed:
     created, updated = (parse_time(str(row.get(key))) for key in ("created_at", "updated_at"))
-    owner = objects_in([row.get("owner"), row])[0]
     return Listed(
         str(row.get("id")),
         created,
         updated,
         string_field(row, "active_turn_status") or string_field(row, "active_invocation_status"),
         string_field(row, "agent_id"),
-        string_field(owner, "user_key"),
+        user_of(row),
         row,
     )
 

@@ -49,7 +49,10 @@ def stream_routes(client: Client, session_id: str | None, turn_id: str | None) -
             routes.append(Route(1, f"{turn_path(1, turn_id)}/stream", {}))
             routes.append(Route(2, f"{session}/stream", {"invocation_id": turn_id}))
         else:
-            routes += [Route(1, f"{session}/transcript/stream", {}), Route(2, f"{session}/stream", {})]
+            routes += [
+                Route(1, f"{session}/transcript/stream", {}),
+                Route(2, f"{session}/stream", {}),
+            ]
     return routes
 
 

@@ -37,6 +37,7 @@ class Watcher:
     def __init__(self, client: Client, recorder: Recorder) -> None:
         self.client, self.recorder, self.ledger = client, recorder, recorder.ledger
         self.done = False
+        self.resumed_after = 0 if recorder.is_new else self.ledger.count
         self.turn_id: str | None = None
         self.on_begun: Callable[[], None] = lambda: None
         self._status = Status("connecting")
@@ -156,7 +157,9 @@ class Watcher:
         elif ending.cause != "rotate":
             self._status = Status("reconnecting", reason, retry_at)
             if streak.begun:
-                self._begin_spell("outage", note("disconnected", reason=reason, status=ending.status))
+                self._begin_spell(
+                    "outage", note("disconnected", reason=reason, status=ending.status)
+                )
             with suppress(LinkError):
                 await self.after_doubt()
         if self.done:

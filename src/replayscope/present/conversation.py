@@ -52,16 +52,16 @@ def _read(content: bytes) -> list[tuple[Object, Part]]:
     return found
 
 
-def turn_detail(snapshot: Snapshot, log: TurnLog) -> str:
+def turn_detail(snapshot: Snapshot, log: TurnLog, *, brief: bool = False) -> str:
     turn, retries = snapshot.turn(log), len(snapshot.retries_of(log))
     tokens = turn.tokens("output_tokens")
     return joined(
         turn.status or "no status",
         turn.stop_reason not in ("end_turn", "stop") and turn.stop_reason,
         turn.attempt and turn.attempt > 1 and f"attempt {turn.attempt}",
-        retries and count_of(retries, "retry"),
+        retries and not brief and count_of(retries, "retry"),
         span_text(turn.duration),
-        tokens is not None and f"{count_of(tokens, 'token')} out",
+        tokens is not None and (f"{tokens:,} tok" if brief else f"{count_of(tokens, 'token')} out"),
     )
 
 
@@ -94,8 +94,22 @@ class Conversation:
             return section, ("preview", id(item))
         call_id = blocks.outlines(item.raw_content)[position].tool_use_id
         if call := self._call_answered_by(call_id, item, position):
-            item, position = call.message, self._position_of(call)
+            item, position = call.message, self._tools.position(call)
         return self.index_of(item.sequence), (item.sequence, position)
+
+    def entries_of(self, hits: Sequence[Hit]) -> Iterator[Entry]:
+        """The entries that show these hits, under the headings of their turns."""
+        wanted: dict[int, set[Hashable]] = {}
+        for section, key in map(self.place_of, hits):
+            wanted.setdefault(section, set()).add(key)
+        turn_id = None
+        for section in sorted(wanted):
+            for entry in self.section(section):
+                if entry.key in wanted[section]:
+                    if entry.turn_id and entry.turn_id != turn_id:
+                        turn_id = entry.turn_id
+                        yield self._heading(self._ledger.turn_by_id[turn_id])
+                    yield entry
 
     def section(self, index: int) -> list[Entry]:
         messages = self._messages
@@ -108,7 +122,7 @@ class Conversation:
             entries.extend(entry for entry in unsaved if entry.turn_id == turn_id)
             unsaved[:] = [entry for entry in unsaved if entry.turn_id != turn_id]
 
-        before, now = previous and previous.turn_id, message and message.turn_id
+        before, now = (each.turn_id if each else None for each in (previous, message))
         if before != now or message is None:
             flush(before)
             entries += self._outcome(before)
@@ -157,23 +171,22 @@ class Conversation:
             if self._messages and each.through_sequence <= self._messages[-1].sequence:
                 detail = joined(f"through message {each.through_sequence}", each.status)
                 parts = (Part(each.summary),) if each.summary else ()
-                entry = Entry(("compaction", each.id), "notice", "muted", "≡", "compacted", detail, parts)
-                found.setdefault(max(0, self.index_of(each.through_sequence + 1) - 1), []).append(entry)
+                entry = Entry(
+                    ("compaction", each.id), "notice", "muted", "≡", "compacted", detail, parts
+                )
+                found.setdefault(max(0, self.index_of(each.through_sequence + 1) - 1), []).append(
+                    entry
+                )
         return found
 
-    def _position_of(self, found: ToolBlock) -> int:
-        """The block's position in the whole message, if that came in parts."""
-        parts = self._ledger.parts_by_sequence.get(found.message.sequence, [])
-        first = self._ledger.message_by_sequence[found.message.sequence]
-        earlier = [part for part in (first, *parts) if parts and part.frame < found.message.frame]
-        return found.position + sum(len(blocks.outlines(part.raw_content)) for part in earlier)
-
-    def _call_answered_by(self, call_id: object, message: Message, position: int) -> ToolBlock | None:
+    def _call_answered_by(
+        self, call_id: object, message: Message, position: int
+    ) -> ToolBlock | None:
         if not isinstance(call_id, str):
             return None
         call = self._tools.call(call_id, self.snapshot, message.turn_id)
         result = call and self._tools.result(call_id, self.snapshot, call.message.turn_id)
-        place = result and (result.message.sequence, self._position_of(result))
+        place = result and (result.message.sequence, self._tools.position(result))
         return call if place == (message.sequence, position) else None
 
     def _blocks(self, message: Message) -> Iterator[Entry]:
@@ -181,7 +194,11 @@ class Conversation:
         tone = tone if message.role in ("user", "assistant") else "muted"
         detail = joined(message.label, f"#{message.sequence}")
         for position, (block, part) in enumerate(_read(message.raw_content)):
-            key, kind, turn_id = (message.sequence, position), blocks.type_of(block), message.turn_id
+            key, kind, turn_id = (
+                (message.sequence, position),
+                blocks.type_of(block),
+                message.turn_id,
+            )
             if kind == "text":
                 yield Entry(key, "message", tone, "●", message.role, detail, (part,), turn_id)
             elif blocks.is_call(kind):
@@ -202,7 +219,9 @@ class Conversation:
         glyph, tone = status_look(state)
         parts, took = [arguments._replace(label="in")], None
         if result:
-            parts.append(_read(result.message.raw_content)[result.position][1]._replace(label="out"))
+            parts.append(
+                _read(result.message.raw_content)[result.position][1]._replace(label="out")
+            )
             if result.message.created_at and message.created_at and result.message is not message:
                 took = result.message.created_at - message.created_at
         said: str = state
@@ -219,9 +238,13 @@ class Conversation:
         parts = (Part(preview.text),)
         if log.ended > self.snapshot.frame:
             detail = joined("not saved", attempt, preview.gap and "fragments may be missing")
-            return Entry(key, "preview", "provisional", "◌", f"{what}preview", detail, parts, log.turn_id)
+            return Entry(
+                key, "preview", "provisional", "◌", f"{what}preview", detail, parts, log.turn_id
+            )
         detail = joined(END_REASONS[log.end_reason or "final"], f"frame {log.ended}")
-        return Entry(key, "discarded", "warning", "✗", f"discarded {what}preview", detail, parts, log.turn_id)
+        return Entry(
+            key, "discarded", "warning", "✗", f"discarded {what}preview", detail, parts, log.turn_id
+        )
 
     @staticmethod
     def _draft(draft: Draft, *, is_open: bool) -> Iterator[Entry]:
@@ -234,7 +257,9 @@ class Conversation:
             entry = Entry(key, "preview", "provisional", "◌", title, detail, (part,), draft.turn_id)
             if not is_open:
                 why = joined(detail, END_REASONS["attempt"])
-                entry = Entry(key, "discarded", "warning", "✗", f"discarded {title}", why, *entry[6:])
+                entry = Entry(
+                    key, "discarded", "warning", "✗", f"discarded {title}", why, *entry[6:]
+                )
             yield entry
 
     @property
@@ -250,10 +275,16 @@ class Conversation:
         for spans in (self._ledger.previews.all, self._ledger.drafts.all):
             start, stop = (
                 bisect_left(spans, edge, key=lambda span: span.after_sequence)
-                for edge in (previous.sequence if previous else 0, message.sequence if message else NEVER)
+                for edge in (
+                    previous.sequence if previous else 0,
+                    message.sequence if message else NEVER,
+                )
             )
             for span in spans[start:stop]:
-                if span.ended > self.snapshot.moment.frame or span.end_reason in ("saved", "superseded"):
+                if span.ended > self.snapshot.moment.frame or span.end_reason in (
+                    "saved",
+                    "superseded",
+                ):
                     continue
                 if isinstance(span, Draft):
                     entries += self._draft(span, is_open=False)

@@ -26,9 +26,13 @@ def total(values: Sequence[float | None]) -> float | None:
     return sum(known) if known else None
 
 
-def facts(turns: Sequence[Turn], messages: int, findings: Sequence[Finding]) -> list[tuple[str, str]]:
+def facts(
+    turns: Sequence[Turn], messages: int, findings: Sequence[Finding]
+) -> list[tuple[str, str]]:
     statuses = Counter(turn.status or "with no status" for turn in turns)
-    tokens = [total([turn.tokens(name) for turn in turns]) for name in ("input_tokens", "output_tokens")]
+    tokens = [
+        total([turn.tokens(name) for turn in turns]) for name in ("input_tokens", "output_tokens")
+    ]
     cost = total([turn.cost for turn in turns])
     return [
         ("Turns", ", ".join(f"{n:,} {status}" for status, n in statuses.most_common()) or "none"),
@@ -61,6 +65,6 @@ def blind_spots(history: History, last: Snapshot) -> list[str]:
         "It ends inside a frame, or in the middle of a paged read.": (
             ledger.truncation is not None or ledger.is_mid_cut(ledger.count)
         ),
-        "It shows what one client received; another client may have had other previews.": has_previews,
+        "It shows what one client received; others may have had other previews.": has_previews,
     }
     return [spot for spot, applies in spots.items() if applies]

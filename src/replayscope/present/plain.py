@@ -13,7 +13,8 @@ from replayscope.core.values import clip, count_of
 from replayscope.present.conversation import Entry
 from replayscope.present.text import SEVERITY_LOOKS, Tone, clock_text, inert, inert_line, joined
 
-Piece = tuple[Tone | Literal["added", "removed"], str]
+Look = Tone | Literal["added", "removed"]
+Piece = tuple[Look, str]
 Pieces = list[Piece]
 _CONTEXT = 60
 CHANGE_LOOKS: dict[str, tuple[str, Tone]] = {
@@ -50,7 +51,11 @@ def shortened(text: str, lines: int, characters: int) -> tuple[str, str]:
     if len(head) >= len(text.rstrip()) if len(text) < 2 * characters else False:
         return text.rstrip("\n"), ""
     more = text.count("\n", len(head))
-    rest = count_of(more, "more line") if more > 1 else count_of(len(text) - len(head), "more character")
+    rest = (
+        count_of(more, "more line")
+        if more > 1
+        else count_of(len(text) - len(head), "more character")
+    )
     return head, f"… {rest}"
 
 
@@ -61,8 +66,14 @@ def entry_lines(entries: Iterable[Entry], *, full: bool = False) -> Iterator[Pie
         yield heading_of(entry)
         tone: Tone = {"preview": "provisional", "message": "plain"}.get(entry.kind, "muted")  # type: ignore[assignment]
         for part in entry.parts:
-            text, rest = (part.text, "") if full or entry.kind in ("message", "preview") else shortened(part.text, 12, 1500)
-            margin = f"  {part.label:<4}" if part.label else "  ┆ " if entry.kind == "preview" else "  "
+            text, rest = (
+                (part.text, "")
+                if full or entry.kind in ("message", "preview")
+                else shortened(part.text, 12, 1500)
+            )
+            margin = (
+                f"  {part.label:<4}" if part.label else "  ┆ " if entry.kind == "preview" else "  "
+            )
             for line in inert(text).split("\n"):
                 yield [("muted", margin), (tone, line)]
                 margin = margin if entry.kind == "preview" else " " * len(margin)
@@ -72,7 +83,8 @@ def entry_lines(entries: Iterable[Entry], *, full: bool = False) -> Iterator[Pie
 
 def in_context(words: list[Words], longest: int = 4000) -> list[Words]:
     """Word changes with long unchanged stretches cut down to their edges."""
-    shown, room = [], longest
+    shown: list[Words] = []
+    room = longest
     for op, text in words:
         if op == "same" and len(text) > 3 * _CONTEXT:
             text = f"{text[:_CONTEXT]} … {text[-_CONTEXT:]}"
@@ -95,11 +107,12 @@ def difference_lines(difference: Difference, *, brackets: bool) -> Iterator[Piec
     for op, text in in_context(difference.words):
         if brackets and difference.before and op != "same":
             text = f"[-{text}-]" if op == "removed" else f"{{+{text}+}}"
+        look: Look = "plain" if op == "same" else op if difference.before else "good"
         first, *others = inert(text).split("\n")
-        line.append(("plain" if op == "same" else op, first))
+        line.append((look, first))
         for other in others:
             yield line
-            line = [("plain", "    "), ("plain" if op == "same" else op, other)]
+            line = [("plain", "    "), (look, other)]
     yield line
 
 

@@ -25,7 +25,18 @@ from replayscope.present.secrets import SECRET_FIELD, Finder, Found
 
 _TAIL, _LONG_ENOUGH = 12, 8
 _FRAGMENT_FIELDS = frozenset(
-    "delta text thinking partial_json content arguments refusal reasoning reasoning_content summary".split()
+    [
+        "delta",
+        "text",
+        "thinking",
+        "partial_json",
+        "content",
+        "arguments",
+        "refusal",
+        "reasoning",
+        "reasoning_content",
+        "summary",
+    ]
 )
 _STRUCTURE = re.compile(r"type|role|status|kind|event|object|timestamp|\w+_at")
 _WORD = re.compile(r"[a-z_.]{1,40}|[0-9T:.+Z-]{19,40}")
@@ -148,7 +159,10 @@ class Redactor:
         yield from self._visit_all(ledger, fragments, self._mask_string)
 
     def _visit_all(
-        self, ledger: Ledger, fragments: dict[int, dict[str, str]], change: Callable[[str, bool], str]
+        self,
+        ledger: Ledger,
+        fragments: dict[int, dict[str, str]],
+        change: Callable[[str, bool], str],
     ) -> Iterator[Frame]:
         pieces: dict[str, str] = {}
         clean = self._clean
@@ -186,7 +200,9 @@ class Redactor:
 
     def _learn(self, text: bytes) -> None:
         for start, end, kind, by_context in self._finder.find(text):
-            self._remember(text[max(0, start - _TAIL) : start], text[start:end], kind, by_context=by_context)
+            self._remember(
+                text[max(0, start - _TAIL) : start], text[start:end], kind, by_context=by_context
+            )
 
     def _remember(self, before: bytes, secret: bytes, kind: str, *, by_context: bool) -> None:
         self._kinds.setdefault(secret, kind)

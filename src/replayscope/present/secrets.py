@@ -31,26 +31,56 @@ _PATTERNS = [
     _pattern(
         "private-key",
         "-----begin",
-        r"(?s)-----BEGIN [A-Z ]{0,20}PRIVATE KEY(?: BLOCK)?-----(?:.*?-----END [A-Z ]{0,40}-----|.*)",
+        r"(?s)-----BEGIN [A-Z ]{0,20}PRIVATE KEY(?: BLOCK)?-----"
+        r"(?:.*?-----END [A-Z ]{0,40}-----|.*)",
     ),
-    _pattern("key", "sk- nvk_ _live_ _test_ whsec_", _EDGE + r"(?:sk-|nvk_|[sr]k_(?:live|test)_|whsec_)[\w-]{12,}"),
-    _pattern("key", "ghp_ gho_ ghu_ ghs_ ghr_ github_pat_ glpat-", _EDGE + r"(?:gh[pousr]_|github_pat_|glpat-)[\w-]{16,}"),
-    _pattern("key", "xox xapp- hf_ npm_ pypi- gsk_ xai-", _EDGE + r"(?:(?:xox[a-z]|xapp)-[\w-]{10,}|(?:hf_|npm_|gsk_|xai-)[A-Za-z0-9]{24,}|pypi-[\w-]{40,})"),
-    _pattern("key", "akia asia aiza ya29. sg.", _EDGE + r"(?:(?:AKIA|ASIA)[A-Z0-9]{16}|AIza[\w-]{30,}|ya29\.[\w-]{20,}|SG\.[\w-]{16,99}\.[\w-]{16,})"),
+    _pattern(
+        "key",
+        "sk- nvk_ _live_ _test_ whsec_",
+        _EDGE + r"(?:sk-|nvk_|[sr]k_(?:live|test)_|whsec_)[\w-]{12,}",
+    ),
+    _pattern(
+        "key",
+        "ghp_ gho_ ghu_ ghs_ ghr_ github_pat_ glpat-",
+        _EDGE + r"(?:gh[pousr]_|github_pat_|glpat-)[\w-]{16,}",
+    ),
+    _pattern(
+        "key",
+        "xox xapp- hf_ npm_ pypi- gsk_ xai-",
+        _EDGE + r"(?:(?:xox[a-z]|xapp)-[\w-]{10,}"
+        r"|(?:hf_|npm_|gsk_|xai-)[A-Za-z0-9]{24,}|pypi-[\w-]{40,})",
+    ),
+    _pattern(
+        "key",
+        "akia asia aiza ya29. sg.",
+        _EDGE + r"(?:(?:AKIA|ASIA)[A-Z0-9]{16}|AIza[\w-]{30,}|ya29\.[\w-]{20,}"
+        r"|SG\.[\w-]{16,99}\.[\w-]{16,})",
+    ),
     _pattern("key", "hooks.slack.com", r"hooks\.slack\.com/services/(?P<secret>[\w/]{20,})"),
     _pattern("token", "eyj", r"(?:(?<![\w-])|(?<=\\n))eyJ[\w-]{8,}+\.[\w-]{8,}+\.[\w-]*"),
-    _pattern("token", "bearer basic", r"\b(?:[Bb]earer|Basic) (?P<secret>(?=[\w.~+/-]{0,40}[0-9=_])[\w.~+/-]{12,}=*)", by_context=True),
-    _pattern("password", "://", r"://[^\s/:@\"']{0,200}:(?P<secret>[^\s/\"']{1,200})@", by_context=True),
+    _pattern(
+        "token",
+        "bearer basic",
+        r"\b(?:[Bb]earer|Basic) (?P<secret>(?=[\w.~+/-]{0,40}[0-9=_])[\w.~+/-]{12,}=*)",
+        by_context=True,
+    ),
+    _pattern(
+        "password", "://", r"://[^\s/:@\"']{0,200}:(?P<secret>[^\s/\"']{1,200})@", by_context=True
+    ),
     _pattern(
         "secret",
         "passw passp pwd secret key token authorization cookie credential",
-        r"(?i)" + _NAMES + r"""(?:\\?["']? ?[:=] ?\\?["'](?P<secret>(?:[^"'\\\n]|\\[^"']){3,4000})|(?:=|: )(?P<bare>(?=\S{0,40}[0-9_!@#$%])[^\s"'&,;\\]{6,4000}))""",
+        r"(?i)"
+        + _NAMES
+        + r"""(?:\\?["']? ?[:=] ?\\?["'](?P<secret>(?:[^"'\\\n]|\\[^"']){3,4000})"""
+        r"""|(?:=|: )(?P<bare>(?=\S{0,40}[0-9_!@#$%])[^\s"'&,;\\]{6,4000}))""",
         by_context=True,
     ),
     _pattern(
         "email",
         "@",
-        r"(?:(?<![\w.%+\\\x80-\xff-])|(?<=\\[nrt]))[\w.%+\x80-\xff-]{1,64}+@[A-Za-z0-9\x80-\xff-]{1,63}(?:\.[A-Za-z0-9-]{1,63}){0,8}\.[A-Za-z]{2,24}\b",
+        r"(?:(?<![\w.%+\\\x80-\xff-])|(?<=\\[nrt]))[\w.%+\x80-\xff-]{1,64}+@"
+        r"[A-Za-z0-9\x80-\xff-]{1,63}(?:\.[A-Za-z0-9-]{1,63}){0,8}\.[A-Za-z]{2,24}\b",
     ),
 ]
 
@@ -79,7 +109,12 @@ class Finder:
         for own in self._own:
             characters = length = 0
             for found in own.finditer(decoded):
-                start = length + len(decoded[characters : found.start()].encode(errors="surrogateescape"))
-                characters, length = found.end(), start + len(found[0].encode(errors="surrogateescape"))
+                start = length + len(
+                    decoded[characters : found.start()].encode(errors="surrogateescape")
+                )
+                characters, length = (
+                    found.end(),
+                    start + len(found[0].encode(errors="surrogateescape")),
+                )
                 if length > start:
                     yield Found(start, length, "redacted", False)

@@ -50,7 +50,9 @@ def _message_line(message: Message) -> Line:
     if any(outline.is_error for outline in outlines):
         return Line("error", "✗", f"#{message.sequence} tool error")
     gist = [
-        clip(blocks.plain(outline.text), 80) if outline.type == "text" else outline.name or outline.type
+        clip(blocks.plain(outline.text), 80)
+        if outline.type == "text"
+        else outline.name or outline.type
         for outline in outlines[:3]
     ]
     tone: Tone = "user" if message.role == "user" else "assistant"

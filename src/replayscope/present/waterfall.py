@@ -26,25 +26,43 @@ class Bar(NamedTuple):
 def waterfall(history: History, snapshot: Snapshot, log: TurnLog) -> list[Bar]:
     spans: list[tuple[str, str, Tone, datetime | None, datetime | None]] = []
     changes = sorted(snapshot.changes_of(log), key=lambda change: change.occurred_at or DAWN)
-    entered = [c for c, before in zip(changes, [None, *changes], strict=False) if not before or before.status != c.status]
+    entered = [
+        c
+        for c, before in zip(changes, [None, *changes], strict=False)
+        if not before or before.status != c.status
+    ]
     claims = 0
     for change, following in zip_longest(entered, entered[1:]):
         if change.status in FINAL_STATUSES:
             break
         claims += change.status == "running"
-        label = f"running ({claims})" if change.status == "running" and claims > 1 else change.status
+        label = (
+            f"running ({claims})" if change.status == "running" and claims > 1 else change.status
+        )
         tone: Tone = "assistant" if change.status == "running" else "muted"
-        spans.append(("status", label, tone, change.occurred_at, following and following.occurred_at))
+        spans.append(
+            (
+                "status",
+                label,
+                tone,
+                change.occurred_at,
+                following.occurred_at if following else None,
+            )
+        )
     frame = snapshot.moment.frame
     for preview in log.previews or ():
         if preview.frame <= frame and preview.emitted_at:
             is_lost = preview.ended <= frame and preview.end_reason != "saved"
             label = f"{'✗ discarded' if is_lost else '◌'} {preview.kind.replace('_', ' ')}"
-            took = (history.ledger.time_of(frame) or DAWN) - (history.ledger.time_of(preview.frame) or DAWN)
+            took = (history.ledger.time_of(frame) or DAWN) - (
+                history.ledger.time_of(preview.frame) or DAWN
+            )
             end = preview.last_emitted_at or preview.emitted_at
             if preview.ended > frame:  # It had got only as far as this moment.
                 end = min(end, preview.emitted_at + min(abs(took), end - preview.emitted_at))
-            spans.append(("preview", label, "warning" if is_lost else "provisional", preview.emitted_at, end))
+            spans.append(
+                ("preview", label, "warning" if is_lost else "provisional", preview.emitted_at, end)
+            )
     for message in filter(snapshot.sees, log.messages):
         for outline in blocks.outlines(snapshot.whole(message).raw_content):
             call = history.tools.call(outline.id, snapshot, log.id) if outline.id else None
@@ -52,13 +70,21 @@ def waterfall(history: History, snapshot: Snapshot, log: TurnLog) -> list[Bar]:
                 result = history.tools.result(outline.id, snapshot, log.id)
                 glyph, tone = status_look(history.tools.state(snapshot, call, result))
                 answered = result.message.created_at if result else None
-                spans.append(("tool", f"{glyph} {call.name}", tone, call.message.created_at, answered))
+                spans.append(
+                    ("tool", f"{glyph} {call.name}", tone, call.message.created_at, answered)
+                )
     times = [time for span in spans for time in span[3:] if isinstance(time, datetime)]
     if not times:
         return []
     first, last = min(times), max(times)
     bars = [
-        Bar(lane, label, tone, (start - first).total_seconds(), ((end or last) - first).total_seconds())
+        Bar(
+            lane,
+            label,
+            tone,
+            (start - first).total_seconds(),
+            ((end or last) - first).total_seconds(),
+        )
         for lane, label, tone, start, end in spans
         if start
     ]

@@ -89,7 +89,9 @@ class Author:
     def answer(self, *blocks: Object) -> None:
         message_id = self.stream(list(blocks))
         self.wait(0.05)
-        self.save("assistant", [block for block in blocks if block["type"] != "thinking"], message_id)
+        self.save(
+            "assistant", [block for block in blocks if block["type"] != "thinking"], message_id
+        )
 
     def call(self, name: str, arguments: Object) -> Object:
         return {"type": "tool_use", "id": self.new_id("call"), "name": name, "input": arguments}

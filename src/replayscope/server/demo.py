@@ -33,16 +33,20 @@ def incident(start: datetime = datetime(2026, 11, 3, 14, 2, tzinfo=UTC)) -> Scri
     author.wait(1.5)
     author.signal("rotate")
     author.wait(2.5)
-    author.result(refund, "payment gateway timed out after 4 s; nothing was refunded", is_error=True)
+    author.result(
+        refund, "payment gateway timed out after 4 s; nothing was refunded", is_error=True
+    )
     author.wait(0.4)
     author.answer(
-        text("Sorry, no refund was issued: the payment gateway is down. I have asked billing to retry.")
+        text("Sorry, no refund was issued: the payment gateway is down. Billing will retry.")
     )
     author.end("completed", (2890, 131), _MODEL, stop_reason="end_turn")
 
     author.wait(2.0)
     author.prompt("But you just told me that it was issued?", turn_id="inv_dispute")
     author.wait(0.5)
-    author.answer(text("I can see no such message in our conversation. No refund has been made yet."))
+    author.answer(
+        text("I can see no such message in our conversation. No refund has been made yet.")
+    )
     author.end("completed", (3120, 27), _MODEL, stop_reason="end_turn")
     return author.script

@@ -19,6 +19,8 @@ FAULTS = {
     "503": "fail a request",
     "admission": "admit a turn and lose the answer",
 }
+_ALL = FAULTS.keys() - {"idle"}
+"""A client may rightly stop when told that the session is idle, so that is asked for by name."""
 
 
 @dataclass(frozen=True)
@@ -35,8 +37,10 @@ class Faults:
     def named(cls, names: Iterable[str], **settings: float) -> "Faults":
         kinds = {name.strip() for given in names for name in given.split(",")}
         if unknown := kinds - {*FAULTS, "all"}:
-            raise ReplayscopeError(f"no fault is called {min(unknown)}: use all, {', '.join(FAULTS)}")
-        return cls(frozenset(FAULTS if "all" in kinds else kinds), **settings)  # type: ignore[arg-type]
+            raise ReplayscopeError(
+                f"no fault is called {min(unknown)}: use all, {', '.join(FAULTS)}"
+            )
+        return cls(frozenset(kinds - {"all"} | (_ALL if "all" in kinds else set())), **settings)  # type: ignore[arg-type]
 
 
 class Dice:

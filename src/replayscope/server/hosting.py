@@ -63,7 +63,7 @@ def _is_unplanned(record: logging.LogRecord) -> bool:
 
 
 class Hosted:
-    """A server that runs inside a `with` block. A subclass supplies `routes`."""
+    """A server that runs inside a `with` block, or from `start` to `stop`. A subclass supplies `routes`."""
 
     def __init__(self, host: str, port: int, api_key: str | None) -> None:
         self._host, self._port, self._key = host, port, Secret(api_key or "")
@@ -86,14 +86,18 @@ class Hosted:
                 self._admit(request)
                 answer = await handler(request)
             except Refusal as refusal:
-                body = {"code": refusal.code, "message": refusal.message, "request_id": "req_replay"}
+                body = {
+                    "code": refusal.code,
+                    "message": refusal.message,
+                    "request_id": "req_replay",
+                }
                 headers = {name.replace("_", "-"): value for name, value in refusal.headers.items()}
                 return as_json(body, refusal.status, headers)
             return answer if isinstance(answer, Response) else as_json(answer)
 
         return endpoint
 
-    def __enter__(self) -> Self:
+    def start(self) -> Self:
         async def unknown(request: Request) -> None:
             raise not_found("route")
 
@@ -122,6 +126,12 @@ class Hosted:
             time.sleep(0.002)
         return self
 
-    def __exit__(self, *_: object) -> None:
+    def stop(self) -> None:
         self._server.should_exit = True
         self._thread.join()
+
+    def __enter__(self) -> Self:
+        return self.start()
+
+    def __exit__(self, *_: object) -> None:
+        self.stop()

@@ -52,17 +52,17 @@ class ReplyPlatform(Hosted):
         self._out = out
         self._listeners: set[_Listener] = set()
 
-    def __enter__(self) -> Self:
+    def start(self) -> Self:
         with ExitStack() as stack:
             self.recorder = stack.enter_context(Recorder(self._out, {"format": "replies"}))
             self.recorder.mask(self._key.value)
             self._deliveries = self.recorder.fold.deliveries
-            super().__enter__()
+            super().start()
             stack.pop_all()
         return self
 
-    def __exit__(self, *_: object) -> None:
-        super().__exit__()
+    def stop(self) -> None:
+        super().stop()
         self.recorder.close()
 
     def routes(self) -> list[tuple[str, str, Handler]]:
@@ -110,7 +110,11 @@ class ReplyPlatform(Hosted):
         if delivery is None or (delivery.final is None and delivery.seq is None):
             raise not_found(what)
         blocks = [Raw(block) for block in delivery.raw_blocks]
-        return delivery, {"messageId": message_id, "dispatch_seq": delivery.attempt, "blocks": blocks}
+        return delivery, {
+            "messageId": message_id,
+            "dispatch_seq": delivery.attempt,
+            "blocks": blocks,
+        }
 
     async def _draft(self, request: Request) -> Object:
         delivery, fields = self._held(request, "draft")

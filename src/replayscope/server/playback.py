@@ -133,7 +133,7 @@ class Playback:
     def session_object(self) -> Object:
         position = self.position()
         turn = self.active_turn(position)
-        active = turn and (turn.id, self.turn_object(turn, position)["status"])
+        active = (turn.id, self.turn_object(turn, position)["status"]) if turn else None
         return self.wire.session(active, self.opening, self.time_at(position))
 
     def messages(self, position: int) -> list[Message]:

@@ -130,7 +130,9 @@ class ReplayServer(Hosted):
         playback = self._session(request)
         messages = playback.messages(playback.position())
         newest_first = self.generation == 2 and request.query_params.get("order") == "desc"
-        return _listing(request, messages[::-1] if newest_first else messages, playback.wire.message)
+        return _listing(
+            request, messages[::-1] if newest_first else messages, playback.wire.message
+        )
 
     async def _compactions(self, request: Request) -> Object:
         return _listing(request, self._session(request).compactions(), dict)
@@ -192,7 +194,7 @@ class ReplayServer(Hosted):
             raise Refusal(409, "idempotency_conflict", "this key was used with another body")
         playback, turn = self._turns[turn_id]
         playback.start()
-        if self._dice.strikes("admission", 6):
+        if self._dice.strikes("admission", 5 if is_repeat else float("inf")):
             return StreamingResponse(_hang_up(), 202, media_type="application/json")
         position = playback.position() if is_repeat else 0
         return as_json(playback.turn_object(turn, position) | {"deduplicated": is_repeat}, 202)

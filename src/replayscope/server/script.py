@@ -22,7 +22,7 @@ from replayscope.core.ledger import Ledger
 from replayscope.core.moments import Moments
 from replayscope.core.values import Object
 from replayscope.formats.dialects import DIALECTS
-from replayscope.formats.nvoken import rows_as_sent
+from replayscope.formats.nvoken import rows_as_sent, user_of
 
 EPOCH = datetime(2026, 1, 1, tzinfo=UTC)
 EVEN_STEP = timedelta(milliseconds=30)
@@ -89,7 +89,7 @@ class _Scripter:
             ledger.session_id or "sess_replay",
             [],
             agent or "agent_replay",
-            session.get("user_key"),
+            user_of(session),
             session.get("metadata"),
             last.compactions,
         )
@@ -123,7 +123,11 @@ class _Scripter:
                 if frame > covered and (type(event) is not Deltas or frame == ledger.count):
                     covered = self._add_saved(frame)
         saved = [step for step in self.script.steps if isinstance(step, Saved)]
-        if saved and (cursor := ledger.cursor_by_scope.get(None)) and cursor not in self._used_cursors:
+        if (
+            saved
+            and (cursor := ledger.cursor_by_scope.get(None))
+            and cursor not in self._used_cursors
+        ):
             saved[-1].cursor = cursor
 
     def _keep_extras(self, payload: object) -> None:
@@ -153,7 +157,9 @@ class _Scripter:
         elif isinstance(event, Deltas):
             steps += self._fragments(event, frame)
         elif isinstance(event, Resync):
-            steps.append(Signal(self._advance(self._ledger.time_of(frame)), "resync", event.turn_id))
+            steps.append(
+                Signal(self._advance(self._ledger.time_of(frame)), "resync", event.turn_id)
+            )
         elif isinstance(event, Closing) and event.reason == "rotate":
             steps.append(Signal(self._advance(self._ledger.time_of(frame)), "rotate"))
         elif draft := self._drafts.get(frame):
@@ -164,7 +170,9 @@ class _Scripter:
                 log = self._ledger.turn_by_id[draft.turn_id]
                 is_kept = draft.attempt == log.attempts[-1].number
                 slot = draft.turn_id if is_kept else f"{draft.turn_id}-{draft.attempt}"
-                grown = Deltas(draft.turn_id, draft.attempt, slot, 0, "text", [text[len(shown) :]], [None])
+                grown = Deltas(
+                    draft.turn_id, draft.attempt, slot, 0, "text", [text[len(shown) :]], [None]
+                )
                 steps += self._fragments(grown, frame)
 
     def _fragments(self, run: Deltas, frame: int) -> Iterator[Fragment]:
@@ -245,8 +253,8 @@ class _Scripter:
         return row
 
 
-_MODELLED = frozenset(
-    "id session_id conversation_id agent_id invocation_id turn_id sequence role content created_at "
-    "revision status through_message_sequence error usage provenance occurred_at stop_reason "
-    "terminal current".split()
-)
+_MODELLED = frozenset({
+    "id", "session_id", "conversation_id", "agent_id", "invocation_id", "turn_id", "sequence",
+    "role", "content", "created_at", "revision", "status", "through_message_sequence", "error",
+    "usage", "provenance", "occurred_at", "stop_reason", "terminal", "current",
+})  # fmt: skip

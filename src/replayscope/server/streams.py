@@ -68,7 +68,9 @@ class Stream:
             if isinstance(step, Saved):
                 yield from self._saved(step if is_live else self._gather(step), head, is_live)
             elif is_live and self._deltas and (not turn or step.turn_id in (None, turn.id)):
-                yield from self._fragment(step) if isinstance(step, Fragment) else self._signal(step)
+                yield from (
+                    self._fragment(step) if isinstance(step, Fragment) else self._signal(step)
+                )
             if self._deltas:
                 playback.previews_sent = max(playback.previews_sent, self._position)
         if self._ending:
@@ -79,16 +81,16 @@ class Stream:
                 self._cursor = playback.cursor_at(self._position)
                 yield self._wire.frame("invocation.result", fields, self._cursor)
             yield self._close("settled")
-        elif not turn and self._wire.generation == 1 and self._is_over():
-            yield self._close("idle")
-
-    def _is_over(self) -> bool:
-        steps = len(self._playback.script.steps)
-        return self._position >= steps and not self._playback.active_turn(steps)
+        elif self._position >= len(playback.script.steps):
+            if not turn and not playback.active_turn(self._position):
+                yield self._close("idle")
+            elif self._recent and self._wire.generation == 3:
+                # That generation's SDK hands over no frame until the connection has closed.
+                yield self._close("rotate")
 
     def _close(self, reason: str) -> bytes:
         self._ending = reason
-        return self._wire.closing(reason, self._cursor, self._turn and self._turn.id)
+        return self._wire.closing(reason, self._cursor, self._turn.id if self._turn else None)
 
     def _gather(self, first: Saved) -> Saved:
         """Rows that were saved while the client was away come many to a frame."""
@@ -150,7 +152,9 @@ class Stream:
             self._ending = "stall"
 
     def _signal(self, signal: Signal) -> Iterator[bytes]:
-        yield self._wire.resync(signal.turn_id) if signal.kind == "resync" else self._close("rotate")
+        yield (
+            self._wire.resync(signal.turn_id) if signal.kind == "resync" else self._close("rotate")
+        )
 
     def _fragment(self, fragment: Fragment) -> Iterator[bytes]:
         dice, turn = self._dice, self._playback.turns[fragment.turn_id]
@@ -163,7 +167,17 @@ class Stream:
             doomed = f"{fragment.message_id}-lost-{turn.extra_attempts}"
             attempt = fragment.attempt + turn.extra_attempts
             turn.extra_attempts += 1
-            lost = Fragment(fragment.time, turn.id, attempt, doomed, fragment.iteration, 0, "text", "This will not be saved.", 0)
+            lost = Fragment(
+                fragment.time,
+                turn.id,
+                attempt,
+                doomed,
+                fragment.iteration,
+                0,
+                "text",
+                "This will not be saved.",
+                0,
+            )
             yield self._wire.delta(lost)
         if dice.strikes("resync", _PER_DELTA):
             yield self._wire.resync(dice.random.choice([turn.id, None]))

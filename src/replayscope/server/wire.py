@@ -32,6 +32,7 @@ _LIMITS = {
     "waiting_timeout_seconds": None,
     "max_iterations": 50,
 }
+_BEHAVIOR = {"kind": "inline", "digest": "sha256:" + "0" * 64}
 TENANT = "replay"
 
 
@@ -105,7 +106,9 @@ class Wire:
         }
 
     def update(self, saved: Saved, current: Sequence[bool], *, more: bool) -> bytes:
-        changes = [self.change(c, current=now) for c, now in zip(saved.changes, current, strict=True)]
+        changes = [
+            self.change(c, current=now) for c, now in zip(saved.changes, current, strict=True)
+        ]
         fields = self.rows(saved.messages, changes, saved.cursor)
         fields |= {"has_more": more} if self.generation == 3 else {}
         return self.frame("transcript.update", fields, saved.cursor)
@@ -175,10 +178,15 @@ class Wire:
         }
         agent, calls = {"agent_id": self.script.agent}, {"tool_calls": extras.get("tool_calls", [])}
         by_generation: list[Object] = [
-            agent | {"agent_definition": None, "context": None}
+            agent
+            | {"agent_definition": None, "context": None}
             | {"agent_definition_id": "def_replay", "agent_definition_revision": 1},
-            agent | calls | {"agent_key": "replay", "definition_id": "def_replay", "definition_revision": 1},
-            calls | self._expiry | {"tenant_key": TENANT, "memory_space_id": None},
+            agent
+            | calls
+            | {"agent_key": "replay", "definition_id": "def_replay", "definition_revision": 1},
+            calls
+            | self._expiry
+            | {"tenant_key": TENANT, "memory_space_id": None, "behavior_source": _BEHAVIOR},
         ]
         return row | by_generation[self.generation - 1]
 
@@ -192,7 +200,9 @@ class Wire:
             "output_text": text if turn["status"] == "completed" else None,
         }
 
-    def session(self, active: tuple[str, str] | None, created: datetime, updated: datetime) -> Object:
+    def session(
+        self, active: tuple[str, str] | None, created: datetime, updated: datetime
+    ) -> Object:
         script = self.script
         row: Object = {
             "id": script.session_id,
@@ -241,7 +251,10 @@ def capture(script: Script, generation: int) -> Iterator[tuple[datetime, bytes]]
             yield step.time, wire.delta(step)
         elif isinstance(step, Signal):
             is_resync = step.kind == "resync"
-            yield step.time, wire.resync(step.turn_id) if is_resync else wire.closing("rotate", cursor)
+            yield (
+                step.time,
+                wire.resync(step.turn_id) if is_resync else wire.closing("rotate", cursor),
+            )
         else:
             cursor = step.cursor
             last = {change.turn_id: change for change in step.changes}

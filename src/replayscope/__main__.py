@@ -1,0 +1,3 @@
+from replayscope.cli.main import main
+
+main()

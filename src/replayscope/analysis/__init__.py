@@ -1,0 +1,1 @@
+"""Tables, statistics, exports and the postmortem. Only modules that need polars import it."""

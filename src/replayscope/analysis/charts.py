@@ -1,0 +1,104 @@
+"""Altair charts. The data is summed up first, so a chart stays small for any number of turns."""
+
+import altair as alt
+import polars as pl
+
+from replayscope.core.errors import ReplayscopeError
+from replayscope.present.text import inert_line
+from replayscope.present.waterfall import Bar
+
+Table = pl.DataFrame | pl.LazyFrame
+_COLOURS = {
+    "muted": "#9aa0a6",
+    "assistant": "#9a6bf0",
+    "provisional": "#12a5b8",
+    "good": "#23a455",
+    "warning": "#d98a00",
+    "error": "#f04444",
+}
+_MOST_BUCKETS = 60
+
+
+def waterfall_chart(bars: list[Bar], title: str) -> alt.Chart:
+    if not bars:
+        raise ReplayscopeError("this turn has no times to draw")
+    rows = [
+        {
+            "step": f"{number}. {inert_line(bar.label)}",
+            "start": bar.start,
+            "end": bar.end,
+            "colour": _COLOURS[bar.tone],
+        }
+        for number, bar in enumerate(bars, 1)
+    ]
+    chart: alt.Chart = (
+        alt.Chart(pl.DataFrame(rows), title=title, width=560)
+        .mark_bar(cornerRadius=2, strokeWidth=1)
+        .encode(
+            alt.X("start:Q", title="seconds from the start of the turn"),
+            alt.X2("end:Q"),
+            alt.Y("step:N", sort=None, title=None),
+            alt.Color("colour:N", scale=None),
+            alt.Stroke("colour:N", scale=None),
+            tooltip=["step:N", "start:Q", "end:Q"],
+        )
+    )
+    return chart
+
+
+def latency(table: Table, column: str = "duration", by: str | None = None) -> alt.Chart:
+    """The share of rows that took no longer than each time: one line for each value of `by`."""
+    shares = [step / 100 for step in range(101)]
+    seconds = pl.col(column).dt.total_microseconds() / 1e6
+    curves = (
+        table.lazy()
+        .drop_nulls(column)
+        .group_by(group=pl.col(by) if by else pl.lit("all"))
+        .agg(seconds=pl.concat_list(seconds.quantile(share) for share in shares))
+        .with_columns(share=pl.lit(shares))
+        .explode("seconds", "share")
+        .sort("group", "share")
+    )
+    name = column.replace("_", " ")
+    chart: alt.Chart = (
+        alt.Chart(curves.collect(), title=f"Distribution of {name}", width=560, height=240)
+        .mark_line()
+        .encode(
+            alt.X("seconds:Q", title=f"{name} (s)"),
+            alt.Y("share:Q", title="share at or under", axis=alt.Axis(format="%")),
+            alt.Color("group:N", title=by),
+            tooltip=["group:N", "seconds:Q", "share:Q"],
+        )
+    )
+    return chart
+
+
+def over_time(turns: Table, column: str = "cost", by: str | None = None) -> alt.Chart:
+    """A column of `turns`, such as `cost` or `output_tokens`, summed by when the turns ended."""
+    ended = turns.lazy().drop_nulls(["ended_at", column]).collect()
+    span = ended.select(
+        (pl.col("ended_at").max() - pl.col("ended_at").min()).dt.total_seconds()
+    ).item()
+    sizes = {"1s": 1, "10s": 10, "1m": 60, "10m": 600, "1h": 3600, "6h": 21600, "1d": 86400}
+    every = next(
+        (name for name, size in sizes.items() if (span or 0) / size <= _MOST_BUCKETS), "1w"
+    )
+    sums = (
+        ended.group_by(
+            time=pl.col("ended_at").dt.truncate(every), group=pl.col(by) if by else pl.lit("all")
+        )
+        .agg(total=pl.col(column).sum())
+        .sort("time", "group")
+    )
+    name = column.replace("_", " ")
+    chart: alt.Chart = (
+        alt.Chart(sums, title=f"{name.capitalize()} per {every}", width=560, height=200)
+        .mark_bar(size=7)
+        .encode(
+            alt.X("time:T", title="UTC", scale=alt.Scale(type="utc", padding=8)),
+            alt.Y("total:Q", title=name),
+            alt.Color("group:N", title=by),
+            tooltip=["group:N", "total:Q"],
+        )
+    )
+    return chart

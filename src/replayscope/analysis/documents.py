@@ -1,0 +1,112 @@
+"""The documents that are made to be shared: the postmortem, and the conversation in Markdown."""
+
+import re
+from collections.abc import Iterable, Iterator
+
+from replayscope.analysis.postmortem import MOST_LISTED, Postmortem
+from replayscope.core.history import History
+from replayscope.core.turns import TOKEN_COUNTS
+from replayscope.present import html, plain
+from replayscope.present.conversation import Conversation, Entry
+from replayscope.present.text import clock_text, inert, inert_line, joined, span_text
+
+_MARKUP = re.compile(r"[\\`*_\[\]<>&|~$#!@]|(?<=:)/|(?<=www)\.")
+
+
+def report_html(report: Postmortem, redaction: str) -> str:
+    template = html.templates().get_template("report.html")
+    return template.render(r=report, redaction=redaction, most=MOST_LISTED, counts=TOKEN_COUNTS)
+
+
+def _words(value: object) -> str:
+    """One line that Markdown shows as it is: no markup, no link and no image."""
+    return _MARKUP.sub(r"\\\g<0>", inert_line("" if value is None else str(value)))
+
+
+def _fenced(text: str, language: str = "text") -> str:
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`{3,}", text))])
+    return f"{fence}{language}\n{inert(text)}\n{fence}"
+
+
+def _table(heads: Iterable[str], rows: Iterable[Iterable[object]]) -> str:
+    lines = [list(heads), ["---" for _ in heads], *([_words(cell) for cell in row] for row in rows)]
+    return "\n".join(f"| {' | '.join(line)} |" for line in lines)
+
+
+def _entries(entries: Iterable[Entry], level: str) -> Iterator[str]:
+    for entry in entries:
+        title, detail = f"{entry.glyph} {_words(entry.title)}", _words(entry.detail)
+        if entry.kind == "turn":
+            yield from (f"{level} {_words(entry.title)}", f"{entry.glyph} {detail}")
+        else:
+            yield joined(f"**{title.strip()}**", detail)
+        yield from (_fenced(part.text, "json" if part.is_json else "text") for part in entry.parts)
+
+
+def conversation_markdown(history: History) -> str:
+    entries = Conversation(history, history.at(), discarded=True).entries()
+    title = f"# Session {_words(history.session_id or history.ledger.format)}"
+    return "\n\n".join([title, *_entries(entries, "##")]) + "\n"
+
+
+def report_markdown(report: Postmortem, redaction: str) -> str:
+    return "\n\n".join(_report(report, redaction)) + "\n"
+
+
+def _report(r: Postmortem, redaction: str) -> Iterator[str]:
+    yield f"# Postmortem: {_words(r.name)}"
+    yield _words(joined(r.file, r.period, r.is_window and "a window of the history", redaction))
+    yield f"**{r.headline}** {r.verdict}"
+    yield _table([name for name, _ in r.facts], [[value for _, value in r.facts]])
+    if r.vanished:
+        yield "## Shown against saved"
+    for gone in r.vanished[:MOST_LISTED]:
+        when = (
+            gone.since
+            and f"on screen from {clock_text(gone.since)} to {clock_text(gone.until)} UTC"
+        )
+        yield joined(f"Turn {gone.turn}", when, f"went at frame {gone.frame}: {gone.reason}")
+        yield _fenced(gone.shown)
+        yield f"Saved as message {gone.saved_sequence}:" if gone.saved else "No text was saved."
+        yield from [_fenced(gone.saved)] if gone.saved else []
+    tables: list[tuple[str, list[str], list[tuple[object, ...]]]] = [
+        (
+            "Failed tools",
+            ["Turn", "Tool", "State", "Input", "Result"],
+            [tool[:5] for tool in r.failed_tools],
+        ),
+        (
+            "Findings",
+            ["Frame", "Severity", "Code", "What happened", "What to look at next"],
+            [(f.frame, f.severity, f.code, f.message, f.advice) for f in r.findings],
+        ),
+        ("Notes", ["Frame", "Note"], [(note.frame, note.text) for note in r.notes]),
+        (
+            "Gaps in the recording",
+            ["Frame", "From (UTC)", "To", "Why"],
+            [(g.frame, clock_text(g.since), clock_text(g.until), g.reason) for g in r.gaps],
+        ),
+        (
+            "Timeline",
+            ["UTC", "Frame", "What happened"],
+            [(clock_text(h.time), h.frame, f"{h.line.glyph} {h.line.text}") for h in r.timeline],
+        ),
+        (
+            "Usage",
+            ["Turn", "Status", "Took", *TOKEN_COUNTS, "cost"],
+            [
+                (number, t.status, span_text(t.duration), *map(t.tokens, TOKEN_COUNTS), t.cost)
+                for number, t, _, _ in r.turn_parts
+            ],
+        ),
+    ]
+    for title, heads, rows in tables:
+        yield from (f"## {title}", _table(heads, rows)) if rows else ()
+    if r.diff is not None:
+        yield f"## Compared with {_words(r.other_name)}"
+        yield _fenced(plain.as_text(plain.diff_lines(r.diff, MOST_LISTED)))
+    yield "## What this source could not have seen"
+    yield "\n".join(f"- {spot}" for spot in r.blind_spots)
+    yield "## Conversation"
+    for _, entries in r.conversation():
+        yield from _entries(entries, "###")

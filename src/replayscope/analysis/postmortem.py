@@ -1,0 +1,304 @@
+"""What a report says: facts from the history, and no guess at a cause."""
+
+from collections.abc import Iterator, Sequence
+from datetime import datetime
+from functools import cached_property
+from itertools import groupby
+from pathlib import Path
+from typing import NamedTuple
+
+from replayscope.core import blocks
+from replayscope.core.align import Words, word_changes
+from replayscope.core.audit import findings_at
+from replayscope.core.catch_up import Row, saved_time
+from replayscope.core.diff import END_REASONS, Diff, answer_after
+from replayscope.core.errors import ReplayscopeError
+from replayscope.core.events import Closing, Message, Note, Resync
+from replayscope.core.findings import SEVERITIES
+from replayscope.core.history import History
+from replayscope.core.moments import iso
+from replayscope.core.snapshot import Moment
+from replayscope.core.turns import Turn
+from replayscope.core.values import clip, count_of
+from replayscope.formats.notes import Annotation
+from replayscope.present import overview, plain
+from replayscope.present.conversation import Conversation, Entry, turn_detail
+from replayscope.present.steps import Line, mark_line, row_line
+from replayscope.present.text import SEVERITY_LOOKS
+from replayscope.present.waterfall import Bar, waterfall
+
+MOST_LISTED = 200
+_MOST_MOMENTS = 600
+_MOST_WATERFALLS = 40
+
+
+class Vanished(NamedTuple):
+    """Text that was on screen, set against what the turn saved."""
+
+    turn: int | None
+    shown: str
+    saved: str
+    saved_sequence: int | None
+    since: datetime | None
+    until: datetime | None
+    first_frame: int
+    frame: int
+    reason: str
+
+    @property
+    def words(self) -> list[Words]:
+        return plain.in_context(word_changes(self.shown, self.saved), 3000)
+
+
+class FailedTool(NamedTuple):
+    turn: int | None
+    name: str
+    state: str
+    input: str
+    output: str
+    time: datetime | None
+    frame: int
+
+
+class Gap(NamedTuple):
+    frame: int
+    since: datetime | None
+    until: datetime | None
+    reason: str
+
+
+class Happening(NamedTuple):
+    time: datetime | None
+    frame: int
+    line: Line
+    moment: Moment | None = None
+
+
+class TurnPart(NamedTuple):
+    number: int
+    turn: Turn
+    detail: str
+    bars: list[Bar]
+
+
+class Postmortem:
+    def __init__(
+        self,
+        history: History,
+        *,
+        start: Moment | None = None,
+        end: Moment | None = None,
+        other: History | None = None,
+        notes: Sequence[Annotation] = (),
+    ) -> None:
+        self.history, self._ledger = history, history.ledger
+        self.first, self.last = history.at(start or 0), history.at(end or -1)
+        if self.first.moment > self.last.moment:
+            raise ReplayscopeError("the window starts after it ends")
+        self.is_window = start is not None or end is not None
+        self.notes = [n for n in notes if self.first.moment <= n.moment <= self.last.moment]
+        self.diff = Diff(history.at(), other.at()) if other is not None else None
+        self.other_name = Path(other.source).name if other is not None else ""
+        self.name = history.session_id or Path(history.source).name
+        self.file = Path(history.source).name
+        judged = findings_at(self.last, history.tools) if end else history.findings
+        self.findings = [f for f in judged if self._holds(f.frame) or not self.is_window]
+        self.findings.sort(key=lambda finding: SEVERITIES.index(finding.severity))
+        self.blind_spots = overview.blind_spots(history, history.at())
+        self.logs = [log for log in self.last.turn_logs if not self.first.has_ended(log)]
+        self.turns = [self.last.turn(log) for log in self.logs]
+        messages = len(self.last.messages) - len(self.first.messages)
+        self.facts = overview.facts(self.turns, messages, self.findings)
+
+    def _holds(self, frame: int) -> bool:
+        return self.first.moment.frame < frame <= self.last.frame
+
+    @property
+    def period(self) -> str:
+        times = [each.time for each in self.timeline if each.time]
+        return f"{iso(min(times))} to {iso(max(times))}" if times else "no times recorded"
+
+    @property
+    def is_broken(self) -> bool:
+        return any(finding.severity == "error" for finding in self.findings)
+
+    @property
+    def verdict(self) -> str:
+        errors = sorted({f.code for f in self.findings if f.severity == "error"})
+        if errors:
+            return f"The protocol was broken: {', '.join(errors)}."
+        return "No rule of the protocol was broken in what was recorded."
+
+    @property
+    def headline(self) -> str:
+        failed = sum(turn.status == "failed" for turn in self.turns)
+        said = [
+            self.vanished and f"Text was shown and not saved {_times(len(self.vanished))}.",
+            self.failed_tools
+            and f"{count_of(len(self.failed_tools), 'tool call')} failed or went unanswered.",
+            failed and f"{count_of(failed, 'turn')} failed.",
+        ]
+        return (
+            " ".join(str(part) for part in said if part)
+            or "No turn or tool failed, and no text was seen to vanish."
+        )
+
+    @cached_property
+    def vanished(self) -> list[Vanished]:
+        ledger, last, found = self._ledger, self.last, []
+        ended = (p for p in ledger.previews.all if p.kind == "text" and self._holds(p.ended))
+        for _, group in groupby(ended, lambda p: (p.turn_id, p.attempt, p.slot, p.ended)):
+            logs = list(group)
+            log, shown = logs[0], "".join(each.text_at() for each in logs)
+            differs = any(f.code == "preview-differs" for f in ledger.findings_of(log.ended))
+            if not log.is_discarded and not (differs and log.end_reason == "saved"):
+                continue
+            answer = log.saved_as or answer_after(log, last)
+            reason = END_REASONS[log.end_reason or "final"]
+            if log.end_reason == "final":
+                reason += f" as {last.turn(ledger.turn_by_id[log.turn_id]).status}"
+            found.append(self._vanished(log.turn_id, shown, answer, log.frame, log.ended, reason))
+        for draft in ledger.drafts.all:
+            if not self._holds(draft.ended):
+                continue
+            rewritten = any(f.code == "text-rewritten" for f in ledger.findings_of(draft.ended))
+            answer = next(filter(last.sees, ledger.turn_by_id[draft.turn_id].messages), None)
+            replaced = draft.end_reason != "superseded" and not (
+                answer and draft.text in answer.text
+            )
+            if (rewritten or replaced) and draft.text:
+                reason = END_REASONS[draft.end_reason or "final"]
+                found.append(
+                    self._vanished(
+                        draft.turn_id, draft.text, answer, draft.frame, draft.ended, reason
+                    )
+                )
+        return found
+
+    def _vanished(
+        self, turn_id: str, shown: str, answer: Message | None, first: int, ended: int, reason: str
+    ) -> Vanished:
+        saved, sequence = (answer.text, answer.sequence) if answer else ("", None)
+        times = (self._ledger.time_of(first), self._ledger.time_of(ended))
+        return Vanished(
+            self.last.turn_number(turn_id), shown, saved, sequence, *times, first, ended, reason
+        )
+
+    @cached_property
+    def failed_tools(self) -> list[FailedTool]:
+        tools, found = self.history.tools, []
+        for _, call, result in tools.pairs(self.last):
+            state, message = tools.state(self.last, call, result), (result or call).message
+            is_missing = state == "unanswered" and self._ledger.carries_tool_results
+            if (state == "failed" or is_missing) and not self.first.sees(message):
+                given, got = (
+                    blocks.plain(blocks.outlines(side.message.raw_content)[side.position].body)
+                    if side
+                    else ""
+                    for side in (call, result)
+                )
+                number = self.last.turn_number(call.message.turn_id)
+                texts = (call.name or "tool", state, clip(given, 300), clip(got, 500))
+                found.append(FailedTool(number, *texts, message.created_at, message.frame))
+        return found
+
+    @cached_property
+    def gaps(self) -> list[Gap]:
+        """The spells in which the recorder was not listening."""
+        time_of, found = self._ledger.time_of, []
+        open_gap: Gap | None = None
+        is_listening = False
+        for frame, event in self._ledger.marks:
+            if isinstance(event, Resync) or not self._holds(frame):
+                continue
+            if isinstance(event, Note) and event.kind in ("connected", "drain"):
+                if is_listening:
+                    open_gap = Gap(
+                        frame, time_of(frame - 1), None, "the recorder ended without a word"
+                    )
+                found += [open_gap._replace(until=time_of(frame))] if open_gap else []
+                open_gap, is_listening = None, event.kind == "connected"
+            elif is_listening and (
+                isinstance(event, Closing) or event.kind in ("disconnected", "stopped")
+            ):
+                open_gap, is_listening = (
+                    Gap(frame, time_of(frame), None, mark_line(event).text),
+                    False,
+                )
+        return found
+
+    @cached_property
+    def timeline(self) -> list[Happening]:
+        """Findings and notes always; saved rows up to a limit, those of troubled turns first."""
+        time_of, last = self._ledger.time_of, self.last
+        pinned = [
+            Happening(
+                time_of(min(f.frame, last.frame)),
+                f.frame,
+                Line(*SEVERITY_LOOKS[f.severity][::-1], f"{f.code}: {f.message}"),
+            )
+            for f in self.findings[:MOST_LISTED]
+        ]
+        pinned += (
+            Happening(self.history.at(n.moment).time, n.frame, Line("user", "✎", f"note: {n.text}"))
+            for n in self.notes
+        )
+        pinned += (
+            Happening(
+                v.since, v.first_frame, Line("provisional", "◌", f"on screen: {clip(v.shown, 100)}")
+            )
+            for v in self.vanished[:MOST_LISTED]
+        )
+        rows: list[Row] = [*self._ledger.messages, *self._ledger.changes]
+        rows = [row for row in rows if last.sees(row) and not self.first.sees(row)]
+        marks = [mark for mark in self._ledger.marks if self._holds(mark.frame)]
+        self.rows_left_out = max(0, len(rows) - _MOST_MOMENTS)
+        if self.rows_left_out:
+            troubled = {f.turn_id for f in self.findings[:MOST_LISTED]}
+            edges = {log.id for log in (*self.logs[:1], *self.logs[-1:])}
+            rows.sort(
+                key=lambda row: (row.turn_id not in edges, row.turn_id not in troubled, row.frame)
+            )
+        for row in rows[:_MOST_MOMENTS]:
+            is_rebuilt = self.history.moments.catch_ups.around(row.frame) is not None
+            time = saved_time(row) if is_rebuilt else time_of(row.frame)
+            pinned.append(
+                Happening(time, row.frame, row_line(last, row), self.history.moments.of_row(row))
+            )
+        pinned += (
+            Happening(time_of(m.frame), m.frame, mark_line(m.event)) for m in marks[:MOST_LISTED]
+        )
+        return sorted(pinned, key=lambda each: each.moment or Moment(each.frame))
+
+    @cached_property
+    def turn_parts(self) -> list[TurnPart]:
+        """Troubled turns come first in line for a waterfall."""
+        troubled = {f.turn_id for f in self.findings} | {
+            t.id for t in self.turns if t.status == "failed"
+        }
+        drawn = set(sorted(self.logs, key=lambda log: log.id not in troubled)[:_MOST_WATERFALLS])
+        return [
+            TurnPart(
+                self.last.turn_number(log.id) or 0,
+                turn,
+                turn_detail(self.last, log),
+                waterfall(self.history, self.last, log)[:60] if log in drawn else [],
+            )
+            for log, turn in zip(self.logs, self.turns, strict=True)
+        ]
+
+    def conversation(self) -> Iterator[tuple[int | None, list[Entry]]]:
+        """The entries, grouped under the number of the turn whose heading opens them."""
+        conversation = Conversation(self.history, self.last, discarded=True)
+        number, group = None, list[Entry]()
+        for entry in conversation.entries(len(self.first.messages)):
+            if entry.kind == "turn":
+                yield number, group
+                number, group = self.last.turn_number(entry.turn_id), []
+            number = number or self.last.turn_number(entry.turn_id)
+            group.append(entry)
+        yield number, group
+
+
+def _times(count: int) -> str:
+    return {1: "once", 2: "twice"}.get(count, f"{count:,} times")

@@ -1,0 +1,191 @@
+"""Tables over many files. Workers hold one session at a time and send back compressed Parquet."""
+
+import io
+import os
+import warnings
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import Executor, as_completed
+from pathlib import Path
+from typing import NamedTuple
+
+import polars as pl
+
+from replayscope.analysis.pieces import Pieces, Row, to_frame
+from replayscope.analysis.schemas import PIECE_SCHEMAS, check_table
+from replayscope.analysis.tables import SUMMARY_PIECES, unite
+from replayscope.core.errors import ReplayscopeError
+from replayscope.core.history import History
+from replayscope.formats.files import StrPath, collector_paused, expand, read_sessions
+from replayscope.present.progress import progress_bar
+from replayscope.present.redaction import Redactor
+
+_BYTES_IN_A_TASK = 16 * 2**20
+_WORTH_STARTING_WORKERS = 40 * 2**20
+_BYTES_PER_FILE = 50_000
+"""What opening a file costs, as the bytes that could be read in the same time."""
+
+
+class Failure(NamedTuple):
+    file: str
+    message: str
+
+
+class _Result(NamedTuple):
+    pieces: dict[str, bytes]
+    failures: list[Failure]
+
+
+def _work(
+    files: Sequence[tuple[str, str]], names: Sequence[str], redactor: Redactor | None
+) -> _Result:
+    """Files are pairs of a name to show and a path that works from any working directory."""
+    rows: dict[str, list[Row]] = {name: [] for name in names}
+    failures = []
+    with collector_paused():
+        for shown, path in files:
+            try:
+                for ledger in read_sessions(path):
+                    history = History(ledger, shown)
+                    pieces = Pieces(redactor.redact(history) if redactor else history)
+                    for name in names:
+                        rows[name] += pieces.rows(name)
+            except ReplayscopeError as error:
+                failures.append(Failure(shown, str(error).replace(path, shown, 1)))
+        packed = {}
+        for name in names:
+            buffer = io.BytesIO()
+            to_frame(name, rows.pop(name)).write_parquet(
+                buffer, compression="lz4", statistics=False
+            )
+            packed[name] = buffer.getvalue()
+    return _Result(packed, failures)
+
+
+def _cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+class Scan:
+    """Many sessions as tables. `errors` names each file that could not be read."""
+
+    def __init__(
+        self,
+        paths: Iterable[StrPath],
+        *,
+        executor: Executor | None = None,
+        workers: int | None = None,
+        progress: bool = True,
+        redactor: Redactor | None = None,
+        tables: Sequence[str] = (),
+    ) -> None:
+        given = list(paths)
+        self._datasets = [Path(p) for p in given if Path(p, "sessions.parquet").is_file()]
+        self.files = expand([path for path in given if Path(path) not in self._datasets])
+        self.errors: list[Failure] = []
+        self._executor, self._workers, self._progress = executor, workers, progress
+        self._redactor = redactor
+        self._packed: dict[str, list[bytes]] = {}
+        if redactor and self._datasets:
+            raise ReplayscopeError("tables cannot be redacted; export again from the transcripts")
+        self._read(
+            [*SUMMARY_PIECES, *(t for t in tables if t not in ("sessions", *SUMMARY_PIECES))]
+        )
+
+    def _read(self, names: list[str]) -> None:
+        costs = [
+            _BYTES_PER_FILE + (os.path.getsize(f) if os.path.isfile(f) else 0) for f in self.files
+        ]
+        executor, workers = self._executor, self._workers or _cores()
+        is_worth_it = self._workers or sum(costs) > _WORTH_STARTING_WORKERS
+        if executor is None and workers > 1 and len(self.files) > 1 and is_worth_it:
+            import loky  # Unlike multiprocessing, it never runs the caller's script again.
+
+            executor = loky.get_reusable_executor(
+                workers, timeout=30, env={"POLARS_MAX_THREADS": "1"}
+            )
+        # Placeholders are numbered as secrets are met, so one redactor must meet them all.
+        if self._redactor or "-" in self.files:
+            executor = None
+        tasks: list[list[tuple[str, str]]] = [[]]
+        size, room = 0, min(_BYTES_IN_A_TASK, sum(costs) / (workers * 4))
+        for file, cost in zip(self.files, costs, strict=True):
+            if size > room:
+                tasks.append([])
+                size = 0
+            tasks[-1].append((file, file if file == "-" else os.path.abspath(file)))
+            size += cost
+        with progress_bar(
+            "Reading", len(self.files), wanted=self._progress and len(self.files) > 20
+        ) as advance:
+            results = self._run(tasks, names, executor, advance)
+        for name in names:
+            self._packed[name] = [result.pieces[name] for result in results]
+        fresh = [f for result in results for f in result.failures if f not in self.errors]
+        self.errors += fresh
+        if fresh:
+            listed = "".join(f"\n  {failure.message}" for failure in fresh[:10])
+            message = (
+                f"{len(fresh)} of {len(self.files)} files could not be read (see .errors):{listed}"
+            )
+            warnings.warn(message, ScanWarning, stacklevel=4)
+
+    def _run(
+        self,
+        tasks: list[list[tuple[str, str]]],
+        names: list[str],
+        executor: Executor | None,
+        advance: Callable[[int], None],
+    ) -> list[_Result]:
+        if executor is None:
+            results = []
+            for task in tasks:
+                results.append(_work(task, names, self._redactor))
+                advance(len(task))
+            return results
+        futures = {executor.submit(_work, task, names, None): len(task) for task in tasks}
+        try:
+            for future in as_completed(futures):
+                advance(futures[future])
+            return [future.result() for future in futures]
+        finally:
+            for future in futures:
+                future.cancel()
+
+    def _piece(self, name: str) -> pl.LazyFrame:
+        if name not in self._packed:
+            self._read([name])
+        parts = [pl.scan_parquet(self._packed[name]), *(_stored(d, name) for d in self._datasets)]
+        return pl.concat([part.select(list(PIECE_SCHEMAS[name])) for part in parts])
+
+    def table(self, name: str) -> pl.LazyFrame:
+        """Tables that hold text or frames cost another pass over the files when first asked for."""
+        check_table(name)
+        if len(self._datasets) == 1 and not self.files:
+            return pl.scan_parquet(self._datasets[0] / f"{name}.parquet", glob=False)
+        return unite(name, self._piece)
+
+    def __len__(self) -> int:
+        return int(self._piece("sources").select(pl.col("session_id").n_unique()).collect().item())
+
+    def __repr__(self) -> str:
+        unread = f", {len(self.errors)} unreadable" if self.errors else ""
+        return f"<Scan of {len(self):,} sessions in {len(self.files):,} files{unread}>"
+
+
+class ScanWarning(UserWarning):
+    """Some files could not be read."""
+
+
+def _stored(dataset: Path, name: str) -> pl.LazyFrame:
+    """A piece, from the tables of an earlier export."""
+
+    def table(stored: str) -> pl.LazyFrame:
+        return pl.scan_parquet(dataset / f"{stored}.parquet", glob=False)
+
+    if name == "sources":
+        first_only = pl.when(pl.col("session_id").is_first_distinct()).then("reconnects")
+        return table("sessions").explode("files").with_columns(first_only, file="files")
+    if name == "message_keys":
+        agents = table("turns").select("session_id", "turn_id", "agent")
+        return table("messages").join(agents, ["session_id", "turn_id"], "left")
+    return table(name)

@@ -1,0 +1,160 @@
+"""Histories, snapshots, diffs and findings, which can show themselves."""
+
+from typing import TYPE_CHECKING
+
+from replayscope.core import diff as core_diff
+from replayscope.core import history as core_history
+from replayscope.core import snapshot as core_snapshot
+from replayscope.core.audit import findings_at
+from replayscope.core.errors import ReplayscopeError
+from replayscope.core.findings import Finding
+from replayscope.core.fold import STALL_SECONDS
+from replayscope.core.moments import MomentSpec
+from replayscope.core.search import Hit, Query, search
+from replayscope.core.values import count_of
+from replayscope.formats.files import (
+    StrPath,
+    choose,
+    collector_paused,
+    display_name,
+    naming,
+    read_sessions,
+)
+from replayscope.present import overview, plain
+from replayscope.present.conversation import Conversation
+from replayscope.present.text import inert_line, joined
+from replayscope.present.waterfall import waterfall
+
+if TYPE_CHECKING:
+    import altair as alt
+    import polars as pl
+
+    from replayscope.analysis.tables import HistoryTables
+
+
+class Findings(list[Finding]):
+    def _repr_html_(self) -> str:
+        from replayscope.present import html
+
+        return html.styled(html.findings_html(self))
+
+
+class Snapshot(core_snapshot.Snapshot):
+    """The state at a moment: `messages`, `turns`, `previews`, `drafts` and `cursor`."""
+
+    def __init__(self, history: "History", moment: core_snapshot.Moment) -> None:
+        super().__init__(history.ledger, moment, history.moments.stretch_of(moment))
+        self.history = history
+
+    @property
+    def findings(self) -> Findings:
+        return Findings(findings_at(self, self.history.tools))
+
+    def search(self, query: str) -> list[Hit]:
+        """Blocks, previews and drafts so far that match, such as `refund role:assistant`."""
+        with collector_paused():
+            return search(self.history, self, Query(query))
+
+    def __repr__(self) -> str:
+        return f"<Snapshot {plain.title_line(self.history, self)}>"
+
+    def __str__(self) -> str:
+        return plain.as_text(plain.entry_lines(Conversation(self.history, self).entries()))
+
+    def _repr_html_(self) -> str:
+        from replayscope.present import html
+
+        return html.styled(html.snapshot_html(self.history, self))
+
+
+class History(core_history.History):
+    """The frames of one session in arrival order, folded. `len` counts the frames."""
+
+    _tables: "HistoryTables | None" = None
+
+    def at(self, moment: MomentSpec = -1) -> Snapshot:
+        """After N frames, at a time, or at `+90s`, `turn:3`, `message:7` or `cursor:VALUE`."""
+        return Snapshot(self, self.moments.resolve(moment))
+
+    @property
+    def findings(self) -> Findings:
+        with collector_paused():
+            return Findings(super().findings)
+
+    def search(self, query: str) -> list[Hit]:
+        return self.at().search(query)
+
+    def table(self, name: str) -> "pl.DataFrame":
+        from replayscope.analysis.tables import HistoryTables
+
+        if self._tables is None or self._tables.frames != len(self):
+            self._tables = HistoryTables(self)
+        return self._tables.table(name)
+
+    def waterfall(self, turn: int) -> "alt.Chart":
+        """A chart of the Nth turn: its queueing, attempts, previews and tool calls in time."""
+        from replayscope.analysis.charts import waterfall_chart
+
+        last = self.at()
+        if not 1 <= turn <= len(last.turns):
+            raise ReplayscopeError(f"there is no turn {turn}: there are {len(last.turns)}")
+        return waterfall_chart(waterfall(self, last, last.turn_logs[turn - 1]), f"Turn {turn}")
+
+    def _title(self) -> str:
+        name = self.session_id or self.ledger.format
+        return inert_line(
+            joined(name, count_of(len(self), "frame"), count_of(len(self.at().turns), "turn"))
+        )
+
+    def __repr__(self) -> str:
+        return f"<History {self._title()}>"
+
+    def _repr_html_(self) -> str:
+        from replayscope.present import html
+
+        last, findings = self.at(), self.findings
+        facts = html.facts_html(overview.facts(list(last.turns), len(last.messages), findings))
+        return html.styled(
+            html.remark(self._title()), facts, html.findings_html(findings, 10) if findings else ""
+        )
+
+
+class Diff(core_diff.Diff):
+    """`equal`, and `changes` in the order of the conversation."""
+
+    def __str__(self) -> str:
+        return plain.as_text(plain.diff_lines(self))
+
+    def __repr__(self) -> str:
+        return plain.as_text(plain.diff_lines(self, 50))
+
+    def _repr_html_(self) -> str:
+        from replayscope.present import html
+
+        return html.styled(html.diff_html(self, 50, 3000))
+
+
+def load(
+    path: StrPath, *, session: str | None = None, stall_after: float = STALL_SECONDS
+) -> History:
+    """Open a file in any format that we read, or `-` for standard input."""
+    ledgers = read_sessions(path, stall_after)
+    with naming(path):
+        return History(choose(ledgers, session), display_name(path))
+
+
+def load_all(path: StrPath, *, stall_after: float = STALL_SECONDS) -> list[History]:
+    """Every session in a file that may mix several."""
+    return [History(ledger, display_name(path)) for ledger in read_sessions(path, stall_after)]
+
+
+def as_history(source: "core_history.History | StrPath") -> core_history.History:
+    return source if isinstance(source, core_history.History) else load(source)
+
+
+def diff(before: "Snapshot | History | StrPath", after: "Snapshot | History | StrPath") -> Diff:
+    """Two moments of one history, two records of one session, or two different runs."""
+    one, other = (
+        side if isinstance(side, Snapshot) else as_history(side).at() for side in (before, after)
+    )
+    return Diff(one, other)

@@ -1,0 +1,286 @@
+"""Following, draining, listing and invoking. Each is a coroutine with a blocking twin."""
+
+import asyncio
+import time
+from collections.abc import AsyncIterator, Generator, Iterator, Mapping, Sequence
+from concurrent.futures import Future
+from contextlib import AbstractAsyncContextManager, suppress
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any, Self, TypedDict, Unpack
+
+from replayscope.api.history import History, Snapshot
+from replayscope.core.errors import ReplayscopeError
+from replayscope.core.moments import as_utc, parse_span, parse_time
+from replayscope.core.values import dumps
+from replayscope.formats.files import StrPath
+from replayscope.live.background import Job, blocking
+from replayscope.live.drafts import DraftRoutes, following_drafts
+from replayscope.live.drain import Drained, drain_many, draining
+from replayscope.live.follow import Start, following
+from replayscope.live.invoke import Request, invoking
+from replayscope.live.listing import Listed, list_sessions
+from replayscope.live.policy import Policy
+from replayscope.live.settings import Secret, Settings
+from replayscope.live.watcher import Status, Watcher
+
+_POLL_SECONDS = 0.02
+
+
+class Server(TypedDict, total=False):
+    """What is not given comes from `NVOKEN_BASE_URL`, `NVOKEN_API_KEY` and the scope variables."""
+
+    base_url: str | None
+    api_key: str | None
+    api_key_file: StrPath | None
+    tenant: str | None
+    scope_user: str | None
+    policy: Policy | None
+
+
+def _settings(server: Server) -> Settings:
+    key = Secret(server.pop("api_key", None) or "")
+    others: dict[str, Any] = {**server}
+    return Settings.resolve(api_key=key, **others)
+
+
+class LiveHistory(History):
+    """A history that grows in the background until it finishes or is stopped."""
+
+    def __init__(self, watcher: Watcher, job: Job[None]) -> None:
+        super().__init__(watcher.ledger, str(watcher.recorder.path))
+        self._watcher, self._job = watcher, job
+        self.resumed_after = watcher.resumed_after
+        """How many frames the recording already held."""
+
+    @property
+    def path(self) -> Path:
+        return self._watcher.recorder.path
+
+    @property
+    def turn_id(self) -> str | None:
+        return self._watcher.turn_id
+
+    @property
+    def status(self) -> Status:
+        return self._watcher.status
+
+    @property
+    def running(self) -> bool:
+        return not self._job.future.done()
+
+    def stop(self) -> None:
+        """Disconnect and close the recording. No turn is cancelled."""
+        self._job.stop()
+
+    def wait(self, timeout: float | None = None) -> Self:
+        """Block until it finishes, and raise whatever ended it."""
+        self._job.future.result(timeout)
+        return self
+
+    def __await__(self) -> Generator[Any, None, Self]:
+        yield from asyncio.shield(asyncio.wrap_future(self._job.future)).__await__()
+        return self
+
+    def _news(self) -> Iterator[Snapshot | None]:
+        seen = 0
+        while self.running or len(self) > seen:
+            snapshot = self.at() if len(self) > seen else None
+            seen = snapshot.frame if snapshot else seen
+            yield snapshot
+        self.wait()
+
+    def updates(self) -> Iterator[Snapshot]:
+        """The newest snapshot, each time that there is one."""
+        for snapshot in self._news():
+            if snapshot:
+                yield snapshot
+            else:
+                time.sleep(_POLL_SECONDS)
+
+    async def __aiter__(self) -> AsyncIterator[Snapshot]:
+        for snapshot in self._news():
+            if snapshot:
+                yield snapshot
+            else:
+                await asyncio.sleep(_POLL_SECONDS)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
+        self.stop()
+        if kind is None:
+            self.wait()
+
+
+async def _launch(opening: AbstractAsyncContextManager[Watcher], *, wait: bool) -> LiveHistory:
+    """Return once the server has answered, so that a wrong key or id raises here."""
+    begun: Future[Watcher] = Future()
+    begun.set_running_or_notify_cancel()
+
+    async def work() -> None:
+        try:
+            async with opening as watcher:
+                watcher.on_begun = lambda: None if begun.done() else begun.set_result(watcher)
+                await watcher.run()
+        except BaseException as error:
+            if not begun.done():
+                begun.set_exception(
+                    error if isinstance(error, Exception) else ReplayscopeError("stopped")
+                )
+            raise
+
+    job = Job(work())
+    try:
+        history = LiveHistory(await asyncio.wrap_future(begun), job)
+        return await history if wait else history
+    except BaseException:
+        await asyncio.to_thread(job.stop)
+        raise
+
+
+async def afollow(
+    identifier: str,
+    out: StrPath | None = None,
+    *,
+    turn: bool = False,
+    cursor: str | None = None,
+    from_start: bool = False,
+    previews: bool = True,
+    until_idle: bool = False,
+    wait: bool | None = None,
+    **server: Unpack[Server],
+) -> LiveHistory:
+    """Follow a session, or one turn, into a recording.
+
+    With `turn` or `until_idle` there is an end, and this waits for it. Otherwise it returns at
+    once with a history that keeps growing. `wait` overrides either.
+    """
+    start = Start(cursor, from_start)
+    opening = following(
+        _settings(server),
+        identifier,
+        out,
+        start,
+        turn=turn,
+        previews=previews,
+        until_idle=until_idle,
+    )
+    return await _launch(opening, wait=turn or until_idle if wait is None else wait)
+
+
+async def afollow_drafts(
+    message_id: str | None = None,
+    out: StrPath | None = None,
+    *,
+    routes: DraftRoutes | None = None,
+    until_idle: bool = False,
+    wait: bool = False,
+    **server: Unpack[Server],
+) -> LiveHistory:
+    """Follow a reply platform's drafts: all of them, or one until its final."""
+    settings, routes = _settings(server), routes or DraftRoutes()
+    opening = following_drafts(settings, message_id, out, routes, until_idle=until_idle)
+    return await _launch(opening, wait=wait)
+
+
+async def adrain(
+    session_id: str,
+    out: StrPath | None = None,
+    *,
+    cursor: str | None = None,
+    from_start: bool = False,
+    **server: Unpack[Server],
+) -> History:
+    """Read the transcript to the end of its cut, resuming from the recording."""
+    async with draining(_settings(server), session_id, out, Start(cursor, from_start)) as drainer:
+        await drainer.cut()
+        return History(drainer.ledger, str(drainer.recorder.path))
+
+
+async def awatch(
+    session_id: str,
+    out: StrPath | None = None,
+    *,
+    cursor: str | None = None,
+    from_start: bool = False,
+    **server: Unpack[Server],
+) -> LiveHistory:
+    """Drain again and again in the background, until stopped."""
+    opening = draining(_settings(server), session_id, out, Start(cursor, from_start))
+    return await _launch(opening, wait=False)
+
+
+async def adrain_all(
+    session_ids: Sequence[str | Listed],
+    folder: StrPath | None = None,
+    *,
+    from_start: bool = False,
+    progress: bool = True,
+    **server: Unpack[Server],
+) -> list[Drained]:
+    """Drain many sessions at once into a folder. A failure is in its result's `error`."""
+    from replayscope.present.progress import progress_bar
+
+    ids = [each if isinstance(each, str) else each.id for each in session_ids]
+    with progress_bar("Draining", len(set(ids)), wanted=progress) as advance:
+        settings = _settings(server)
+        return await drain_many(
+            settings, ids, folder, from_start=from_start, each=lambda _: advance(1)
+        )
+
+
+def _instant(when: datetime | str | None) -> datetime | None:
+    if not isinstance(when, str):
+        return when and as_utc(when)
+    with suppress(OverflowError):
+        if (span := parse_span(when)) is not None:
+            return datetime.now(UTC) - span
+    if (instant := parse_time(when)) is None:
+        raise ReplayscopeError(f"“{when}” is not a time: use an ISO time, or an age such as 36h")
+    return instant
+
+
+async def asessions(
+    *,
+    since: datetime | str | None = None,
+    until: datetime | str | None = None,
+    agent: str | None = None,
+    user: str | None = None,
+    **server: Unpack[Server],
+) -> list[Listed]:
+    """The server's sessions that were in use between two times, newest first."""
+    settings, first, last = _settings(server), _instant(since), _instant(until)
+    return await list_sessions(settings, since=first, until=last, agent=agent, user=user)
+
+
+async def ainvoke(
+    text: str | None = None,
+    out: StrPath | None = None,
+    *,
+    body: Mapping[str, Any] | bytes | None = None,
+    agent: str | None = None,
+    session: str | None = None,
+    model: str | None = None,
+    idempotency_key: str | None = None,
+    previews: bool = True,
+    wait: bool = True,
+    **server: Unpack[Server],
+) -> LiveHistory:
+    """Admit a turn exactly once and follow it. Run again on the same recording, it resumes."""
+    raw = dumps(dict(body)) if isinstance(body, Mapping) else body
+    settings, request = (
+        _settings(server),
+        Request(text, raw, agent, session, model, idempotency_key),
+    )
+    return await _launch(invoking(settings, request, out, previews=previews), wait=wait)
+
+
+follow = blocking(afollow)
+follow_drafts = blocking(afollow_drafts)
+drain = blocking(adrain)
+watch = blocking(awatch)
+drain_all = blocking(adrain_all)
+sessions = blocking(asessions)
+invoke = blocking(ainvoke)

@@ -1,0 +1,150 @@
+"""Exports and reports."""
+
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import Executor
+from typing import NamedTuple
+
+from msgspec import structs
+
+from replayscope.analysis import documents
+from replayscope.analysis.postmortem import Postmortem
+from replayscope.api.history import History, as_history, load, load_all
+from replayscope.core import history as core
+from replayscope.core.errors import ReplayscopeError
+from replayscope.core.moments import MomentSpec
+from replayscope.formats import writers
+from replayscope.formats.files import StrPath, collector_paused, expand
+from replayscope.formats.notes import read_notes
+from replayscope.formats.output import replacing
+from replayscope.present.redaction import Redactor, without_padding
+
+FORMATS = ("parquet", "csv", "markdown", "sse", "recording", "replies")
+Exportable = StrPath | core.History
+
+
+class Written(NamedTuple):
+    path: StrPath
+    secrets: int | None
+    """How many different secrets were replaced, or None if redaction was off."""
+    errors: Sequence[str] = ()
+    """A sentence for each input that could not be read."""
+
+
+def redact(history: core.History, patterns: Sequence[str] = ()) -> History:
+    """A copy of the history with placeholders for its secrets."""
+    clean = Redactor(patterns).redact(history)
+    return History(clean.ledger, clean.source)
+
+
+def _redactor(wanted: bool, patterns: Sequence[str]) -> Redactor | None:
+    if patterns and not wanted:
+        raise ReplayscopeError("patterns were given, but redaction is off")
+    return Redactor(patterns) if wanted else None
+
+
+def _statement(redactor: Redactor | None) -> str:
+    return f"redacted: {redactor.summary}" if redactor else "not redacted"
+
+
+def export(
+    source: Exportable | Sequence[Exportable],
+    format: str,
+    out: StrPath,
+    *,
+    redact: bool | None = None,
+    patterns: Sequence[str] = (),
+    session: str | None = None,
+    executor: Executor | None = None,
+) -> Written:
+    """Write a folder of tables, or one file. Only Markdown is redacted unless you ask."""
+    if format not in FORMATS:
+        raise ReplayscopeError(f"there is no format “{format}”: choose from {', '.join(FORMATS)}")
+    sources = [source] if isinstance(source, str | os.PathLike | core.History) else list(source)
+    redactor = _redactor(
+        format == "markdown" or bool(patterns) if redact is None else redact, patterns
+    )
+    paths = [each.source if isinstance(each, core.History) else each for each in sources]
+    errors: list[str] = []
+    if format in ("parquet", "csv"):
+        from replayscope.analysis.datasets import write_dataset
+        from replayscope.analysis.scan import Scan
+        from replayscope.analysis.schemas import TABLES
+
+        if session is not None:
+            raise ReplayscopeError("tables take every session; filter them by `session_id`")
+        if any(os.path.realpath(path) == os.path.realpath(out) for path in paths):
+            raise ReplayscopeError(f"{out}: it is an input, so it is left as it is")
+        scan = Scan(paths, executor=executor, redactor=redactor, tables=TABLES)
+        errors = [failure.message for failure in scan.errors]
+        if errors and not len(scan):
+            raise ReplayscopeError(errors[0])
+        with replacing(out, inputs=scan.files) as draft:
+            write_dataset(scan, draft, format)
+    else:
+        histories = list(_histories(sources, session, split=format in ("markdown", "replies")))
+        if len(histories) > 1 and format in ("recording", "sse"):
+            raise ReplayscopeError(f"{format} holds one session: export one file at a time")
+        with (
+            replacing(out, inputs=[h.source for h in histories]) as draft,
+            draft.open("wb") as file,
+        ):
+            for history in histories:
+                file.writelines(
+                    _as_bytes(redactor.redact(history) if redactor else history, format, redactor)
+                )
+            if format == "markdown":
+                file.write(f"*{_statement(redactor).capitalize()}.*\n".encode())
+    return Written(out, redactor.count if redactor else None, errors)
+
+
+def _histories(
+    sources: list[Exportable], session: str | None, *, split: bool
+) -> Iterator[core.History]:
+    for source in sources:
+        if isinstance(source, core.History):
+            yield source
+            continue
+        for file in expand([source]):
+            yield from load_all(file) if split and not session else [load(file, session=session)]
+
+
+def _as_bytes(history: core.History, format: str, redactor: Redactor | None) -> Iterable[bytes]:
+    ledger = history.ledger
+    if format == "markdown":
+        text = documents.conversation_markdown(history)
+        return [(without_padding(text) if redactor else text).encode(), b"\n"]
+    if format == "recording":
+        return writers.as_recording(ledger, writers.all_frames(ledger), ledger.session_id)
+    return writers.as_sse(ledger) if format == "sse" else writers.as_replies(history)
+
+
+def report(
+    source: Exportable,
+    out: StrPath,
+    *,
+    start: MomentSpec | None = None,
+    end: MomentSpec | None = None,
+    compare: Exportable | None = None,
+    redact: bool = True,
+    patterns: Sequence[str] = (),
+) -> Written:
+    """Write the postmortem: one HTML file, or Markdown if `out` ends in `.md`."""
+    history, other = as_history(source), None if compare is None else as_history(compare)
+    inputs = [each.source for each in (history, other) if each is not None]
+    first, last = (None if edge is None else history.moments.resolve(edge) for edge in (start, end))
+    notes, redactor = read_notes(history.source, history.session_id), _redactor(redact, patterns)
+    with collector_paused():
+        if redactor:
+            history, other = (
+                redactor.redact(history),
+                None if other is None else redactor.redact(other),
+            )
+            notes = [structs.replace(note, text=redactor.text(note.text)) for note in notes]
+        postmortem = Postmortem(history, start=first, end=last, other=other, notes=notes)
+        is_markdown = os.fspath(out).lower().endswith((".md", ".markdown"))
+        render = documents.report_markdown if is_markdown else documents.report_html
+        text = render(postmortem, _statement(redactor))
+    with replacing(out, inputs=inputs) as draft:
+        draft.write_text(without_padding(text) if redactor else text, "utf-8", "replace")
+    return Written(out, redactor.count if redactor else None)

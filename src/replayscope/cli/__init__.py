@@ -1,0 +1,1 @@
+"""The command line. Data goes to stdout and everything else to stderr."""

@@ -1,0 +1,100 @@
+"""What commands share: exit statuses, printing, and groups of options."""
+
+import os
+import sys
+from collections.abc import Callable, Iterable
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import click
+
+if TYPE_CHECKING:
+    from replayscope.present.plain import Pieces
+
+FOUND_SOMETHING = 1
+TROUBLE = 2
+Command = TypeVar("Command", bound=Callable[..., Any])
+FILE = click.Path(allow_dash=True, readable=False)
+
+_CODES = {
+    "muted": "2",
+    "user": "1;34",
+    "assistant": "1;35",
+    "good": "32",
+    "warning": "33",
+    "error": "31",
+    "provisional": "3;36",
+    "added": "4;32",
+    "removed": "9;31",
+}
+
+
+def examples(*lines: str) -> str:
+    return "\b\nExamples:\n" + "\n".join(f"  {line}" for line in lines)
+
+
+def options(*decorators: Callable[[Any], Any]) -> Callable[[Command], Command]:
+    def apply(command: Command) -> Command:
+        for decorator in reversed(decorators):
+            command = decorator(command)
+        return command
+
+    return apply
+
+
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+session_option = click.option(
+    "--session", metavar="ID", help="Which one, if a file mixes sessions."
+)
+key_option = click.option(
+    "--api-key-file", type=FILE, help="A file that holds the key. Otherwise NVOKEN_API_KEY."
+)
+server_options = options(
+    click.option("--base-url", metavar="URL", help="The server. Otherwise NVOKEN_BASE_URL."),
+    key_option,
+    click.option(
+        "--tenant", metavar="KEY", help="Tenant scope. Otherwise NVOKEN_SCOPE_TENANT_KEY."
+    ),
+    click.option(
+        "--scope-user", metavar="KEY", help="User scope. Otherwise NVOKEN_SCOPE_USER_KEY."
+    ),
+)
+
+
+def has_colour() -> bool:
+    return (
+        sys.stdout.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
+    )
+
+
+def print_lines(lines: Iterable["Pieces"]) -> None:
+    codes = _CODES if has_colour() else {}
+    for line in lines:
+        pieces = (
+            f"\x1b[{codes[t]}m{text}\x1b[0m" if t in codes and text else text for t, text in line
+        )
+        sys.stdout.write("".join(pieces) + "\n")
+    sys.stdout.flush()
+
+
+def print_json(value: object) -> None:
+    from replayscope.core.values import dumps
+    from replayscope.present.text import inert_json
+
+    sys.stdout.flush()
+    sys.stdout.buffer.write(inert_json(dumps(value)).encode() + b"\n")
+    sys.stdout.buffer.flush()
+
+
+def say(message: object) -> None:
+    from replayscope.present.text import inert_line
+
+    click.echo(inert_line(str(message)), err=True)
+
+
+def complain(messages: Iterable[object]) -> None:
+    """Name each thing that went wrong, and exit with trouble if there was any."""
+    troubles = list(messages)
+    for message in troubles:
+        say(f"replayscope: {message}")
+    if troubles:
+        sys.exit(TROUBLE)

@@ -1,0 +1,186 @@
+"""`show`, `diff` and `check`."""
+
+import os
+import sys
+from typing import TYPE_CHECKING, Any
+
+import click
+
+import replayscope as rs
+from replayscope.cli.common import (
+    FILE,
+    FOUND_SOMETHING,
+    complain,
+    examples,
+    has_colour,
+    json_option,
+    print_json,
+    print_lines,
+    say,
+    session_option,
+)
+from replayscope.core.errors import ReplayscopeError
+
+if TYPE_CHECKING:
+    from replayscope.api.history import History, Snapshot
+
+_MOMENTS = "N frames (-1 is the last), an ISO time, +90s, cursor:VALUE, message:SEQ or turn:N"
+
+
+def _mention_damage(history: "History") -> None:
+    ledger = history.ledger
+    damaged = sum(finding.code == "unreadable-frame" for finding in ledger.findings)
+    if damaged or ledger.truncation:
+        what = f"unreadable frames: {damaged}" if damaged else "it ends inside a frame"
+        say(f"{history.source}: {what}; `replayscope check` says where")
+
+
+@click.command(
+    epilog=examples(
+        "replayscope show incident.jsonl --at turn:2",
+        "replayscope show incident.jsonl --filter 'tool:refund status:failed'",
+    )
+)
+@click.argument("file", type=FILE)
+@click.option("--at", "moment", default="-1", metavar="MOMENT", help=f"{_MOMENTS}.")
+@click.option(
+    "--filter", "query", metavar="QUERY", help="Words, role:, tool:, status:, turn:, type:."
+)
+@click.option("--discarded", is_flag=True, help="Also show previews that were never saved.")
+@click.option("--full", is_flag=True, help="Do not shorten long tool calls and results.")
+@json_option
+@session_option
+def show(
+    file: str,
+    moment: str,
+    query: str | None,
+    discarded: bool,
+    full: bool,
+    as_json: bool,
+    session: str | None,
+) -> None:
+    """Print the conversation at a moment."""
+    from replayscope.present import plain
+    from replayscope.present.conversation import Conversation
+
+    history = rs.load(file, session=session)
+    snapshot = history.at(moment)
+    hits = None if query is None else snapshot.search(query)
+    _mention_damage(history)
+    if as_json:
+        print_json(snapshot.to_json(None if hits is None else [hit.item for hit in hits]))
+        return
+    conversation = Conversation(history, snapshot, discarded=discarded or hits is not None)
+    entries = conversation.entries() if hits is None else conversation.entries_of(hits)
+    print_lines([[("muted", plain.title_line(history, snapshot))]])
+    print_lines(plain.entry_lines(entries, full=full))
+
+
+def _sides(specs: tuple[str, str], sessions: tuple[str, ...]) -> list["Snapshot"]:
+    """A file is loaded once, so that two moments of it are two moments of one history."""
+    loaded: dict[tuple[str, str | None], History] = {}
+    snapshots = []
+    for spec, session in zip(specs, (sessions * 2 or (None, None))[:2], strict=True):
+        splits = [(spec[:i], spec[i + 1 :]) for i, mark in enumerate(spec) if mark == "@"]
+        known = (s for s in [(spec, "-1"), *splits[::-1]] if s[0] == "-" or os.path.exists(s[0]))
+        file, moment = next(known, splits[-1] if splits else (spec, "-1"))
+        key = (os.path.realpath(file), session)
+        if key not in loaded:
+            loaded[key] = rs.load(file, session=session)
+            _mention_damage(loaded[key])
+        snapshots.append(loaded[key].at(moment))
+    return snapshots
+
+
+@click.command(
+    context_settings={"ignore_unknown_options": True},
+    epilog=examples(
+        "replayscope diff incident.jsonl@60 incident.jsonl@turn:2",
+        "replayscope diff live.jsonl drained.jsonl",
+        "replayscope diff before.jsonl after.jsonl --tui",
+    ),
+)
+@click.argument("a", type=FILE)
+@click.argument("b", type=FILE)
+@json_option
+@click.option("--tui", is_flag=True, help="Show the two side by side in the terminal app.")
+@click.option(
+    "--session", "sessions", metavar="ID", multiple=True, help="Which one; twice for two."
+)
+def diff(a: str, b: str, as_json: bool, tui: bool, sessions: tuple[str, ...]) -> None:
+    """Compare two moments of one history, or two histories.
+
+    Each side is FILE or FILE@MOMENT. Exits with 1 if they differ.
+    """
+    from replayscope.present import plain
+
+    found = rs.diff(*_sides((a, b), sessions))
+    if tui:
+        from replayscope.cli.viewing import compare
+
+        compare(found, a, b)
+    elif as_json:
+        print_json(found.to_json())
+    else:
+        print_lines(plain.diff_lines(found, brackets=not has_colour()))
+    sys.exit(0 if found.equal else FOUND_SOMETHING)
+
+
+@click.command(
+    epilog=examples(
+        "replayscope check incident.jsonl",
+        "replayscope check recordings/ --fail-on warning --ignore stall --json",
+    )
+)
+@click.argument("files", nargs=-1, required=True, type=FILE)
+@json_option
+@click.option(
+    "--fail-on",
+    type=click.Choice(["error", "warning", "info", "never"]),
+    default="error",
+    show_default=True,
+    help="Exit with 1 on a finding at least this serious.",
+)
+@click.option("--ignore", multiple=True, metavar="CODE", help="Leave out findings with this code.")
+@click.option(
+    "--stall-after",
+    type=click.FloatRange(0, 1e9, min_open=True),
+    default=60.0,
+    metavar="SECONDS",
+    help="The silence that counts as a stall.  [default: 60]",
+)
+def check(
+    files: tuple[str, ...], as_json: bool, fail_on: Any, ignore: tuple[str, ...], stall_after: float
+) -> None:
+    """List what is wrong or suspicious in files or folders."""
+    from replayscope.core.findings import CODES
+    from replayscope.formats.files import expand
+    from replayscope.present import overview, plain
+    from replayscope.present.text import inert_line
+
+    ignored = {code for given in ignore for code in given.split(",")}
+    if unknown := ignored - CODES.keys():
+        raise ReplayscopeError(f"no finding has the code {min(unknown)}")
+    rows, troubles, fails = [], [], False
+    for file in expand(list(files)):
+        try:
+            histories = rs.load_all(file, stall_after=stall_after)
+        except ReplayscopeError as error:
+            troubles.append(error)
+            continue
+        for history in histories:
+            findings = [finding for finding in history.findings if finding.code not in ignored]
+            fails |= fail_on != "never" and any(f.is_at_least(fail_on) for f in findings)
+            rows += [
+                {"file": file, "session_id": history.session_id} | f.to_json() for f in findings
+            ]
+            if not as_json:
+                name = inert_line(f"{file} ({history.session_id})" if histories[1:] else file)
+                for finding in findings:
+                    print_lines([[("muted", f"{name}: "), *plain.finding_line(finding)]])
+                    print_lines([[("muted", f"    {finding.advice}")]])
+                say(f"{name}: {overview.severity_counts(findings)}")
+    if as_json:
+        print_json({"findings": rows})
+    complain(troubles)
+    sys.exit(FOUND_SOMETHING if fails else 0)

@@ -1,0 +1,259 @@
+"""`follow`, `drain`, `sessions` and `invoke`."""
+
+import json
+import os
+import time
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any
+
+import click
+
+import replayscope as rs
+from replayscope.cli.common import (
+    complain,
+    examples,
+    json_option,
+    options,
+    print_json,
+    print_lines,
+    say,
+    server_options,
+)
+from replayscope.cli.viewing import has_terminal, watch_live
+from replayscope.core.errors import ReplayscopeError
+
+if TYPE_CHECKING:
+    from replayscope.api.live import LiveHistory
+
+_out_option = click.option(
+    "-o", "--out", type=click.Path(), help="The recording. Otherwise one in your data folder."
+)
+_start_options = options(
+    click.option("--cursor", help="Read from here, not from where the recording ends."),
+    click.option("--from-start", is_flag=True, help="Read everything again; repeats count once."),
+)
+_screen_options = options(
+    click.option("--no-previews", is_flag=True, help="Ask for saved rows only."),
+    click.option("--plain", is_flag=True, help="Print lines (the default off a terminal)."),
+)
+_list_options = options(
+    click.option("--since", metavar="TIME", help="In use since this ISO time, or age such as 36h."),
+    click.option("--until", metavar="TIME", help="Begun by this time."),
+    click.option("--agent", help="Only this agent's, by id or key."),
+    click.option("--user", help="Only this user's."),
+)
+
+
+def present(live: "LiveHistory", *, plain: bool, leave_when_done: bool = True) -> None:
+    with live, suppress(KeyboardInterrupt):
+        say(f"{'resuming' if live.resumed_after else 'recording to'} {live.path}")
+        if plain or not has_terminal():
+            _print_news(live)
+        else:
+            watch_live(live, leave_when_done=leave_when_done)
+
+
+def _print_news(live: "LiveHistory") -> None:
+    from replayscope.present.feed import Feed
+
+    feed, told = Feed(live, live.resumed_after), None
+    while True:
+        is_running, status = live.running, live.status
+        print_lines(feed.news())
+        trouble = (
+            (status.state, status.retry_at) if status.state in ("reconnecting", "stalled") else None
+        )
+        if trouble and trouble != told:
+            say(status)
+        told = trouble
+        if not is_running:
+            return
+        time.sleep(0.03)
+
+
+@click.command(
+    epilog=examples(
+        "replayscope follow sess_123 -o incident.jsonl",
+        "replayscope follow inv_456 --turn --plain",
+        "replayscope follow --drafts --base-url http://127.0.0.1:8700",
+    )
+)
+@click.argument("identifier", metavar="ID", required=False)
+@click.option("--turn", is_flag=True, help="ID is a turn: follow it to its end.")
+@_out_option
+@_start_options
+@_screen_options
+@click.option("--until-idle", is_flag=True, help="Exit once the server says nothing is left.")
+@click.option("--drafts", is_flag=True, help="Follow a reply platform; ID picks one message.")
+@click.option("--events-url", metavar="URL", help="With --drafts: the notification stream.")
+@click.option("--draft-url", metavar="URL", help="With --drafts: a draft, with {messageId} in it.")
+@click.option("--message-url", metavar="URL", help="With --drafts: a message, likewise.")
+@click.option("--final-event", metavar="NAME", help="With --drafts: the final event's name.")
+@server_options
+def follow(
+    identifier: str | None,
+    turn: bool,
+    out: str | None,
+    cursor: str | None,
+    from_start: bool,
+    no_previews: bool,
+    plain: bool,
+    until_idle: bool,
+    drafts: bool,
+    **settings: Any,
+) -> None:
+    """Follow a session or one turn, and record it. Stopping never cancels a turn."""
+    names = ("events_url", "draft_url", "message_url", "final_event")
+    routes = {name: value for name in names if (value := settings.pop(name))}
+    settings |= {"until_idle": until_idle, "wait": False}
+    if drafts or routes:
+        live = rs.follow_drafts(identifier, out, routes=rs.DraftRoutes(**routes), **settings)
+    elif identifier is None:
+        raise click.UsageError("Missing argument 'ID'.")
+    else:
+        settings |= {"cursor": cursor, "from_start": from_start, "previews": not no_previews}
+        live = rs.follow(identifier, out, turn=turn, **settings)
+    present(live, plain=plain, leave_when_done=until_idle)
+
+
+@click.command(
+    epilog=examples(
+        "replayscope drain sess_123 -o session.jsonl",
+        "replayscope drain --all --since 7d --agent support -o recordings/",
+    )
+)
+@click.argument("ids", metavar="ID...", nargs=-1)
+@click.option("--all", "everything", is_flag=True, help="Every session that passes the filters.")
+@click.option("-o", "--out", type=click.Path(), help="A recording, or a folder for several.")
+@_start_options
+@click.option("--watch", is_flag=True, help="Keep polling, and print each new cursor.")
+@_list_options
+@server_options
+def drain(
+    ids: tuple[str, ...],
+    everything: bool,
+    out: str | None,
+    cursor: str | None,
+    from_start: bool,
+    watch: bool,
+    **server: Any,
+) -> None:
+    """Read transcripts to the end of their cut, and print the cursor that each ends on."""
+    filters = {name: server.pop(name) for name in ("since", "until", "agent", "user")}
+    if bool(ids) == everything or (any(filters.values()) and not everything):
+        raise click.UsageError("Give session ids, or --all with any filters.")
+    is_many = everything or len(ids) > 1
+    if is_many and (cursor or (out and os.path.isfile(out))):
+        raise click.UsageError("Several sessions need a folder for -o, and take no --cursor.")
+    if everything:
+        ids = tuple(session.id for session in rs.sessions(**filters, **server))
+    server["from_start"] = from_start
+    if watch:
+        target = f"{out}/" if out and is_many else out
+        _watch(dict.fromkeys(ids, target), cursor=cursor, **server)
+    elif is_many:
+        results = rs.drain_all(ids, out, **server)
+        _print_cursors({each.session_id: each.cursor for each in results if not each.error}, True)
+        drained = [each for each in results if not each.error]
+        say(
+            f"drained {len(drained)} of {len(results)} sessions"
+            + (f" into {drained[0].path.parent}" if drained else "")
+        )
+        complain(f"{each.session_id}: {each.error}" for each in results if each.error)
+    else:
+        history = rs.drain(ids[0], out, cursor=cursor, **server)
+        say(f"{history.source} holds {len(history.at().messages):,} messages")
+        _print_cursors({ids[0]: history.ledger.cursor_by_scope.get(None) or cursor}, False)
+
+
+def _print_cursors(cursors: dict[str, str | None], named: bool) -> None:
+    from replayscope.present.text import inert_line
+
+    rows = (
+        [name, cursor or ""] if named else [cursor] if cursor else []
+        for name, cursor in cursors.items()
+    )
+    print_lines([("plain", "\t".join(map(inert_line, row)))] for row in rows if row)
+
+
+def _watch(targets: dict[str, str | None], **settings: Any) -> None:
+    watched: dict[str, LiveHistory] = {}
+    troubles: list[str] = []
+    told: dict[str, object] = {}
+
+    def failed(name: str, error: ReplayscopeError) -> None:
+        troubles.append(f"{name}: {error}")
+        if len(targets) > 1:
+            say(troubles[-1])
+
+    with suppress(KeyboardInterrupt):
+        for name, out in targets.items():
+            try:
+                watched[name] = rs.watch(name, out, **settings)
+                say(f"recording to {watched[name].path}")
+            except ReplayscopeError as error:
+                failed(name, error)
+        while watched:
+            for name, live in list(watched.items()):
+                cursor, status = live.ledger.cursor_by_scope.get(None), live.status
+                if told.get(name) != cursor:
+                    told[name] = cursor
+                    _print_cursors({name: cursor}, len(targets) > 1)
+                if status.retry_at and told.get(f"{name} status") != status:
+                    told[f"{name} status"] = status
+                    say(f"{name}: {status}")
+                if not live.running:
+                    try:
+                        watched.pop(name).wait()
+                    except ReplayscopeError as error:
+                        failed(name, error)
+            time.sleep(0.1)
+    for live in watched.values():
+        live.stop()
+    complain(troubles)
+
+
+@click.command(epilog=examples("replayscope sessions --since 2h", "replayscope sessions --json"))
+@_list_options
+@json_option
+@server_options
+def sessions(as_json: bool, **settings: Any) -> None:
+    """List a server's sessions, newest first."""
+    from replayscope.core.moments import iso
+    from replayscope.present.text import inert_line
+
+    found = rs.sessions(**settings)
+    if as_json:
+        print_json({"sessions": [session.details for session in found]})
+        return
+    for each in found:
+        when = each.updated_at and iso(each.updated_at)
+        cells = (each.id, when, each.active_status or "idle", each.agent, each.user)
+        print_lines([[("plain", "\t".join(inert_line(cell or "-") for cell in cells))]])
+    say(f"{len(found):,} sessions")
+
+
+@click.command(
+    epilog=examples(
+        "replayscope invoke 'Where is my parcel?' --agent support -o turn.jsonl",
+        "replayscope invoke --body request.json -o turn.jsonl",
+        "replayscope invoke -o turn.jsonl   # resume: never admits a second turn",
+    )
+)
+@click.argument("text", required=False)
+@click.option("--body", type=click.File("rb"), help="A file with the whole JSON body, or -.")
+@click.option("--agent", help="The agent's key.")
+@click.option("--session", metavar="ID", help="Continue this session.")
+@click.option("--model", help="The model, which a generation 1 server needs.")
+@click.option("--idempotency-key", metavar="KEY", help="Otherwise one is made for you.")
+@_out_option
+@_screen_options
+@server_options
+def invoke(
+    text: str | None, body: Any, out: str | None, no_previews: bool, plain: bool, **settings: Any
+) -> None:
+    """Admit a turn exactly once, then follow it."""
+    raw = body.read() if body else None
+    raw = raw and raw.decode(json.detect_encoding(raw), "replace").encode()
+    live = rs.invoke(text, out, body=raw, previews=not no_previews, wait=False, **settings)
+    present(live, plain=plain, leave_when_done=False)

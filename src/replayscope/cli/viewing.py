@@ -1,0 +1,129 @@
+"""`demo` and `view`, and the ways into the terminal app."""
+
+import io
+import os
+import sys
+import time
+from typing import TYPE_CHECKING, Any
+
+import click
+
+import replayscope as rs
+from replayscope.cli.common import FILE, examples, print_lines, say, server_options, session_option
+from replayscope.core.errors import ReplayscopeError
+
+if TYPE_CHECKING:
+    from replayscope.api.history import Diff
+    from replayscope.api.live import LiveHistory
+    from replayscope.tui.app import Opening
+
+
+def has_terminal() -> bool:
+    return all(stream.isatty() for stream in (sys.stdin, sys.stdout, sys.stderr))
+
+
+def _run(opening: "Opening") -> None:
+    from replayscope.tui.app import ReplayscopeApp
+
+    app = ReplayscopeApp(opening)
+    app.run()
+    if app.return_code:
+        sys.exit(2)
+
+
+def _take_keyboard() -> io.BufferedReader | None:
+    """Swap a piped standard input for the terminal, and return the pipe."""
+    if not (sys.stdout.isatty() and sys.stderr.isatty()):
+        raise ReplayscopeError("this needs a terminal; `show` prints a history without one")
+    if sys.stdin.isatty():
+        return None
+    pipe = open(os.dup(0), "rb")  # noqa: SIM115
+    os.dup2(os.open("CONIN$" if os.name == "nt" else "/dev/tty", os.O_RDWR), 0)
+    return pipe
+
+
+def watch_live(live: "LiveHistory", *, leave_when_done: bool) -> None:
+    from replayscope.tui.feeds import LiveFeed
+
+    _run(LiveFeed(live, leave_when_done=leave_when_done))
+
+
+def compare(diff: "Diff", first: str, second: str) -> None:
+    from replayscope.tui.comparison import Comparison
+
+    _take_keyboard()
+    _run(Comparison(diff, first, second))
+
+
+@click.command(
+    epilog=examples("replayscope demo", "replayscope demo --plain --speed 0 -o demo.jsonl")
+)
+@click.option("-o", "--out", type=click.Path(), help="Keep the recording here.")
+@click.option("--speed", type=click.FloatRange(0, 1e9), default=1.0, help="0 is no waiting.")
+@click.option("--generation", type=click.IntRange(1, 3), default=1, help="Which API to play.")
+@click.option("--plain", is_flag=True, help="Print lines (the default off a terminal).")
+def demo(out: str | None, speed: float, generation: int, plain: bool) -> None:
+    """Follow a scripted incident on the built-in server."""
+    from datetime import UTC, datetime
+
+    from replayscope.cli.recording import present
+    from replayscope.formats.recording import data_folder
+    from replayscope.server.demo import incident
+
+    path = out or data_folder() / "demo" / time.strftime(f"%Y%m%d-%H%M%S-{os.getpid()}.jsonl")
+    script, ends = incident(datetime.now(UTC)), plain or not has_terminal()
+    with rs.serve(script, generation=generation, speed=speed) as server:
+        # A key of its own keeps the user's real one from being sent.
+        settings: Any = {"base_url": server.url, "api_key": "demo", "until_idle": ends}
+        present(
+            rs.follow(script.session_id, path, wait=False, **settings),
+            plain=plain,
+            leave_when_done=False,
+        )
+    say(f"next: replayscope report {path} -o postmortem.html")
+
+
+@click.command(
+    epilog=examples(
+        "replayscope view incident.jsonl",
+        "replayscope view recordings/",
+        "curl -N $STREAM_URL | replayscope view -",
+        "replayscope view --base-url $NVOKEN_BASE_URL",
+    )
+)
+@click.argument("files", nargs=-1, type=FILE)
+@session_option
+@server_options
+def view(files: tuple[str, ...], session: str | None, **server: Any) -> None:
+    """Explore files, a folder, a pipe or a server in the terminal.
+
+    With no file, it lists the recordings in your data folder.
+    """
+    from replayscope.formats.files import expand
+    from replayscope.formats.recording import data_folder
+    from replayscope.tui import feeds
+
+    if server["base_url"] and not files:
+        choices = feeds.server_choices(server)
+        _take_keyboard()
+        _run(choices)
+        return
+    found = expand(list(files)) if files else sorted(map(str, data_folder().rglob("*.jsonl")))
+    if not files and not (found and sys.stdout.isatty()):
+        from replayscope.present.text import inert_line, size_text
+
+        print_lines(
+            [("plain", f"{size_text(os.path.getsize(f)):>8}  {inert_line(f)}")] for f in found
+        )
+        say(f"{len(found)} recordings in {data_folder()}")
+    elif len(files) != 1 or len(found) > 1 or os.path.isdir(files[0]):
+        _take_keyboard()
+        _run(feeds.file_choices(found))
+    elif found == ["-"]:
+        if sys.stdin.isatty():
+            raise ReplayscopeError("nothing is piped to standard input")
+        _run(feeds.FileFeed("-", session, _take_keyboard()))
+    else:
+        feed = feeds.FileFeed(found[0], session)
+        _take_keyboard()
+        _run(feed)

@@ -1,0 +1,66 @@
+"""What stands out along a history, for timelines, pickers and jumps."""
+
+from collections import Counter
+from typing import Literal, NamedTuple
+
+from replayscope.core.events import Closing, Note, Resync
+from replayscope.core.findings import Finding
+from replayscope.core.history import History
+from replayscope.core.navigation import Axis, failed_tools
+from replayscope.core.snapshot import Moment
+from replayscope.present.text import Tone
+
+Kind = Literal["turn", "reconnect", "resync", "info", "retry", "tool", "warning", "error"]
+LOOKS: dict[Kind, tuple[str, Tone]] = {
+    "turn": ("┼", "muted"),
+    "reconnect": ("↺", "user"),
+    "info": ("i", "provisional"),
+    "resync": ("≠", "warning"),
+    "retry": ("R", "warning"),
+    "tool": ("✗", "error"),
+    "warning": ("!", "warning"),
+    "error": ("E", "error"),
+}
+"""In rising order of importance, for when several share one cell."""
+
+
+class Landmarks(NamedTuple):
+    version: object
+    findings: list[Finding]
+    findings_by_turn: Counter[str | None]
+    failed_tools: list[Moment]
+    stops: dict[Kind, list[int]]
+    """Sorted places on the axis."""
+
+
+NO_LANDMARKS = Landmarks(None, [], Counter(), [], {})
+
+
+def landmarks(history: History, axis: Axis) -> Landmarks:
+    version = history.version
+    last, findings, failed = history.at(), history.findings, failed_tools(history)
+    axis.refresh()
+    found: dict[Kind, list[Moment]] = {kind: [] for kind in LOOKS}
+    found["tool"] = failed
+    has_catch_ups = axis.last != last.frame
+    for log in last.turn_logs:
+        rebuilt = has_catch_ups and log.messages
+        found["turn"].append(
+            history.moments.of_row(log.messages[0]) if rebuilt else Moment(log.frame)
+        )
+        found["retry"] += (Moment(attempt.frame) for attempt in last.retries_of(log))
+    for frame, event in history.ledger.marks[:]:
+        dropped = isinstance(event, Note) and event.kind == "disconnected"
+        if isinstance(event, Resync):
+            found["resync"].append(Moment(frame))
+        elif dropped or (
+            isinstance(event, Closing) and event.reason in ("rotate", "slow_consumer")
+        ):
+            found["reconnect"].append(Moment(frame))
+    # Every live session has an unfinished turn, so that is no landmark.
+    notable = [finding for finding in findings if finding.code != "unfinished-turn"]
+    for finding in notable:
+        found[finding.severity].append(Moment(finding.frame))
+    stops = {kind: sorted(map(axis.stop_of, moments)) for kind, moments in found.items()}
+    by_turn = Counter(finding.turn_id for finding in notable)
+    return Landmarks(version, findings, by_turn, failed, stops)

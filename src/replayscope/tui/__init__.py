@@ -1,0 +1,1 @@
+"""The terminal app. It draws what `present` gives it, and only the rows that are on screen."""

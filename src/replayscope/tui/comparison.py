@@ -1,0 +1,91 @@
+"""Two histories side by side."""
+
+from itertools import zip_longest
+from typing import ClassVar, NamedTuple
+
+from rich.cells import cell_len
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.screen import Screen
+
+from replayscope.core.diff import Diff
+from replayscope.core.differences import Difference
+from replayscope.present import plain
+from replayscope.present.text import inert, inert_line
+from replayscope.tui.bars import Bar, key_hints
+from replayscope.tui.lists import Rows
+from replayscope.tui.look import Run, wrap
+
+_PAGE = 200
+
+
+class Comparison(NamedTuple):
+    diff: Diff
+    first: str
+    second: str
+
+
+def _beside(left: list[Run], right: list[Run], half: int) -> list[list[Run]]:
+    return [
+        [
+            *one,
+            ("muted", " " * max(0, half + 1 - sum(cell_len(text) for _, text in one)) + "│ "),
+            *other,
+        ]
+        for one, other in zip_longest(wrap(left, half), wrap(right, half), fillvalue=list[Run]())
+    ]
+
+
+def _rows_of(difference: Difference, half: int) -> list[list[Run]]:
+    glyph, tone = plain.CHANGE_LOOKS[difference.change]
+    rows: list[list[Run]] = [[], [(f"{tone} bold", f"{glyph} {inert_line(difference.summary)}")]]
+    for field in difference.fields[:50]:
+        was, now = (
+            [("muted", inert_line(f"{field.path}: ")), (look, inert_line(text))]
+            for look, text in zip(("removed", "added"), field.sides, strict=True)
+        )
+        rows += _beside(was, now, half)
+    if difference.before != difference.after:
+        words = [
+            ("" if op == "same" else op, inert(text))
+            for op, text in plain.in_context(difference.words)
+        ]
+        rows += _beside(
+            [w for w in words if w[0] != "added"], [w for w in words if w[0] != "removed"], half
+        )
+    return rows
+
+
+class ComparisonScreen(Screen[None]):
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("q,escape", "app.quit", show=False),
+        Binding("n", "page(1)", show=False),
+        Binding("N", "page(-1)", show=False),
+    ]
+
+    def __init__(self, comparison: Comparison) -> None:
+        super().__init__()
+        self._comparison, self._start = comparison, 0
+
+    def compose(self) -> ComposeResult:
+        yield Rows(id="comparison")
+        yield Bar(
+            id="keys",
+            runs=key_hints(("↑↓", "scroll"), ("n N", f"next or previous {_PAGE}"), ("q", "quit")),
+        )
+
+    def on_resize(self) -> None:
+        diff, first, second = self._comparison
+        half = (self.size.width - 7) // 2
+        rows = wrap([("bold", inert_line(plain.diff_headline(diff)))], half * 2)
+        rows += _beside([("user", inert_line(first))], [("user", inert_line(second))], half)
+        for difference in diff.first(self._start + _PAGE)[self._start :]:
+            rows += _rows_of(difference, half)
+        self.query_one(Rows).show_lines(rows)
+
+    def action_page(self, direction: int) -> None:
+        start = max(0, self._start + direction * _PAGE)
+        if len(self._comparison.diff.first(start + 1)) > start:
+            self._start = start
+            self.on_resize()
+            self.query_one(Rows).scroll_home(animate=False)

@@ -1,0 +1,86 @@
+from helpers import (
+    CONTROLS,
+    HOSTILE,
+    SAMPLES,
+    begun,
+    call,
+    change,
+    delta,
+    fold,
+    generated,
+    message,
+    result,
+    text,
+    update,
+)
+
+import replayscope as rs
+from replayscope.formats.notes import Annotation, add_note
+
+INCIDENT = SAMPLES / "refund-incident.jsonl"
+FIRST_SCREEN = """() => [...document.querySelectorAll("p, td, .rs-text")]
+    .filter(each => each.getBoundingClientRect().bottom < innerHeight)
+    .map(each => each.innerText).join("\\n")"""
+DEAD_LINKS = """() => [...document.links].filter(a => !document.getElementById(a.hash.slice(1)))
+    .map(a => a.hash)"""
+
+
+def test_the_first_screen_answers_the_question_with_no_request(browser_page, tmp_path):
+    path, requests = tmp_path / "report.html", []
+    rs.report(INCIDENT, path)
+    browser_page.on("request", lambda request: requests.append(request.url))
+    browser_page.goto(path.as_uri())
+    seen = browser_page.evaluate(FIRST_SCREEN)
+    for answer in (
+        "Done. Refund issued: $84.00",
+        "On screen from 14:02:0",
+        "a higher attempt began",
+        "Sorry, no refund was issued",
+        "payment gateway timed out",
+        "No rule of the protocol was broken",
+    ):
+        assert answer in seen
+    assert requests == [path.as_uri()]
+    assert browser_page.evaluate(DEAD_LINKS) == []
+
+
+def test_markup_in_a_transcript_stays_text(browser_page, tmp_path):
+    markup = HOSTILE + "<img src=x onerror=\"document.title='ran'\">"
+    rows = [
+        message(2, content=[text(markup), call(markup, markup)]),
+        message(3, "tool", [result(markup, markup, is_error=True)]),
+    ]
+    history = fold(
+        begun(),
+        delta(markup),
+        delta("x", 2),
+        update(*rows, change(3, "failed", error={"message": markup})),
+    )
+    rs.report(history, tmp_path / "r.html", compare=generated(1, 1))
+    browser_page.goto((tmp_path / "r.html").as_uri())
+    assert browser_page.locator("img, script").count() == 0
+    body = browser_page.text_content("body")
+    assert "<b>x</b> </script><!--" in body and not set(CONTROLS) & set(body)
+
+
+def test_markdown_with_a_window_a_comparison_and_notes(write, tmp_path):
+    source = write(INCIDENT.read_bytes())
+    add_note(str(source), Annotation(41, "Ask kim@example.com ![x](y)"))
+    rs.report(
+        source, tmp_path / "r.md", start="turn:1", end="turn:2", compare=SAMPLES / "refund-good.sse"
+    )
+    page = (tmp_path / "r.md").read_text("utf-8")
+    assert all(
+        part in page
+        for part in ("Refund issued", "First divergence", r"Ask \[email-1\] \!\[x\](y)")
+    )
+    conversation = page.split("## Conversation")[1]
+    assert "cracked" not in conversation and "just told me" not in conversation
+    assert "1 secret replaced" in page
+
+
+def test_it_says_what_a_drain_could_not_have_seen_and_when_rules_were_broken(tmp_path):
+    rs.report(SAMPLES / "drained.json", tmp_path / "d.md")
+    rs.report(SAMPLES / "replies-broken.jsonl", tmp_path / "b.md")
+    assert "It has no previews" in (tmp_path / "d.md").read_text("utf-8")
+    assert "The protocol was broken: block-dropped" in (tmp_path / "b.md").read_text("utf-8")

@@ -1,0 +1,159 @@
+import json
+import signal
+import socket
+import subprocess
+import sys
+
+from helpers import (
+    CONTROLS,
+    HOSTILE,
+    ROOT,
+    SAMPLES,
+    begun,
+    call,
+    change,
+    command,
+    delta,
+    message,
+    run,
+    sse,
+    stream_of,
+    text,
+    update,
+)
+
+import replayscope as rs
+from replayscope.cli.main import cli
+from replayscope.server.generator import generate
+
+INCIDENT = SAMPLES / "refund-incident.jsonl"
+
+
+def test_show_json_has_the_designed_shape_and_reads_standard_input():
+    state = json.loads(
+        run("show", "-", "--at", "41", "--json", input=INCIDENT.read_text("utf-8")).stdout
+    )
+    assert (state["frame"], state["cursor"], state["drafts"]) == (41, "c5.7", [])
+    assert state["messages"][0].keys() == {"id", "sequence", "turn_id", "role", "content"}
+    assert state["turns"][1] == {
+        "id": "inv_refund", "status": "running", "attempt": 1, "stop_reason": None, "error": None,
+        "usage": None,
+    }  # fmt: skip
+    assert [preview["kind"] for preview in state["previews"]] == ["thinking", "text"]
+
+
+def test_show_filters():
+    printed = run("show", INCIDENT, "--filter", "status:failed").stdout
+    assert "refund_order" in printed and "find_order" not in printed
+
+
+def test_exit_statuses_of_diff_and_check():
+    moved = run("diff", f"{INCIDENT}@41", f"{INCIDENT}@turn:2", "--json")
+    assert (moved.returncode, json.loads(moved.stdout)["equal"]) == (1, False)
+    assert run("diff", INCIDENT, SAMPLES / "drained.json").returncode == 0
+    assert run("check", INCIDENT).returncode == 0
+    assert run("check", INCIDENT, "--fail-on", "info").returncode == 1
+    assert (
+        run("check", INCIDENT, "--fail-on", "info", "--ignore", "preview-discarded").returncode == 0
+    )
+    broken = run("check", SAMPLES, "--json")
+    first = json.loads(broken.stdout)["findings"][0]
+    assert broken.returncode == 1 and first.keys() >= {
+        "file",
+        "frame",
+        "code",
+        "severity",
+        "turn_id",
+        "message",
+    }
+
+
+def test_trouble_is_one_clear_line_and_status_2(tmp_path):
+    with socket.socket() as unused, rs.serve(INCIDENT, api_key="right") as server:
+        unused.bind(("127.0.0.1", 0))
+        troubles = {
+            "no such file": ("show", tmp_path / "missing"),
+            "not a transcript": ("show", ROOT / "pyproject.toml"),
+            "not a moment": ("show", INCIDENT, "--at", "soon"),
+            "out of range": ("diff", f"{INCIDENT}@999", INCIDENT),
+            "wants a key": ("follow", server.session_id, "--base-url", server.url),
+            "cannot reach": (
+                "drain",
+                "x",
+                "--base-url",
+                f"http://127.0.0.1:{unused.getsockname()[1]}",
+            ),
+            "NVOKEN_BASE_URL": ("sessions",),
+            "Missing option": ("report", INCIDENT),
+            "needs a terminal": ("view", INCIDENT),
+        }
+        for words, arguments in troubles.items():
+            failed = run(*arguments)
+            assert (failed.returncode, failed.stdout, failed.stderr.count("\n")) == (2, "", 1), (
+                words
+            )
+            assert words in failed.stderr
+    assert list(tmp_path.rglob("*.jsonl")) == []
+
+
+def test_hostile_text_reaches_no_terminal(write):
+    rows = [message(2, content=[text(HOSTILE), call(HOSTILE, HOSTILE)], turn=HOSTILE)]
+    failure = change(1, "failed", HOSTILE, error={"code": HOSTILE})
+    path = write(sse(begun(), delta(HOSTILE), delta("", 2), update(*rows, failure, cursor=HOSTILE)))
+    with rs.serve(path) as server:
+        commands = [("show", path), ("show", path, "--json"), ("check", path), ("stats", path)]
+        commands += [
+            ("diff", f"{path}@0", path),
+            ("drain", server.session_id, "--base-url", server.url),
+        ]
+        for arguments in commands:
+            printed = run(*arguments, encoding=None).stdout.decode()
+            assert "a [b c" in printed and not set(CONTROLS) & set(printed), arguments
+
+
+def test_serve_follow_drain_and_sessions_together(tmp_path, monkeypatch):
+    key = tmp_path / "key"
+    key.write_text("nvk_0123456789abcdef\n")
+    arguments = command("serve", INCIDENT, "--speed", 0, "--generation", 3, "--api-key-file", key)
+    with subprocess.Popen(arguments, stdout=subprocess.PIPE, text=True) as server:
+        try:
+            monkeypatch.setenv("NVOKEN_BASE_URL", server.stdout.readline().strip())
+            monkeypatch.setenv("NVOKEN_API_KEY", key.read_text())
+            followed = run("follow", "sess_refund_demo", "--until-idle")
+            assert "Refund issued" in followed.stdout and str(tmp_path) in followed.stderr
+            assert run("drain", "sess_refund_demo").stdout == "c10.11\n"
+            assert (
+                run("drain", "--all", "-o", tmp_path / "all").stdout == "sess_refund_demo\tc10.11\n"
+            )
+            assert run("sessions").stdout.startswith("sess_refund_demo\t")
+            invoked = run("invoke", "Hi", "--agent", "a", "--tenant", "t").stdout
+            assert invoked.index("invocation.accepted (made locally)") < invoked.index("user:")
+            assert "sess_refund_demo.jsonl" in run("view").stdout
+        finally:
+            server.send_signal(signal.SIGINT)
+    assert server.returncode == 0
+
+
+def test_a_closed_pipe_is_a_quiet_exit(write):
+    path = write(stream_of(generate(1, 400, "durable").script))
+    with subprocess.Popen(
+        command("show", path), stdout=subprocess.PIPE, stderr=subprocess.PIPE
+    ) as process:
+        process.stdout.read(10)
+        process.stdout.close()
+        assert process.stderr.read() == b""
+
+
+def test_show_loads_no_heavy_library():
+    code = (
+        "import sys\nfrom replayscope.cli.main import cli\n"
+        f"cli(['show', {str(INCIDENT)!r}], standalone_mode=False)\n"
+        "sys.exit(', '.join({'textual', 'polars', 'httpx', 'jinja2', 'rich'} & sys.modules.keys()) or 0)"
+    )
+    assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stderr == ""
+
+
+def test_every_command_has_examples_and_every_public_name_exists():
+    assert [name for name, each in cli.commands.items() if "Examples:" not in each.epilog] == []
+    assert all(getattr(rs, name) for name in rs.__all__)
+    assert run("--version").stdout == f"replayscope {rs.__version__}\n"

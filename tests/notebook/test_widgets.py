@@ -1,0 +1,157 @@
+import os
+import socket
+import subprocess
+import sys
+
+import httpx
+import nbclient
+import nbformat
+import pytest
+from helpers import (
+    CONTROLS,
+    HOSTILE,
+    ROOT,
+    SAMPLES,
+    begun,
+    delta,
+    eventually,
+    fold,
+    message,
+    sse,
+    update,
+)
+from playwright.sync_api import expect
+
+import replayscope as rs
+
+INCIDENT = SAMPLES / "refund-incident.jsonl"
+
+
+def test_the_moment_is_a_trait_that_drives_and_follows_the_controls():
+    widget, seen = rs.explore(INCIDENT), []
+    widget.observe(lambda change: seen.append(change["new"]), "moment")
+    widget.moment = "turn:1"
+    assert widget.slider.value == 22 and "A refund, please" not in widget.transcript.value
+    widget.query.value = '"refund issued"'
+    assert "rs-chosen" in widget.transcript.value and "match 1 of 1" in widget.status.value
+    widget.mark, widget.turns.value = widget.moment, 2
+    assert "was discarded" in widget.changes.value
+    widget.findings.value = 1
+    widget.slider.value = 3
+    assert seen == [22, 39, widget.history.at("turn:2").frame, 42, 3]
+    with pytest.raises(rs.ReplayscopeError):
+        widget.moment = "soon"
+
+
+def test_a_drain_scrubs_row_by_row():
+    widget = rs.explore(SAMPLES / "drained.json")
+    widget.slider.value = 5
+    assert (widget.slider.max, widget.snapshot.reconstructed) == (21, True)
+
+
+def test_only_a_window_goes_to_the_browser():
+    rows = [message(n, content='"<' * 30_000) for n in range(1, 200)]
+    widget = rs.explore(fold(*map(update, rows)))
+    widget.mark = 0
+    assert len((widget.transcript.value + widget.changes.value).encode()) < 200_000
+
+
+def test_a_scan_picks_a_session_first():
+    picker = rs.explore(rs.scan(SAMPLES))
+    assert picker.explorer is None
+    picker.sessions.value = "sess_hung_tool"
+    assert "track_parcel" in picker.explorer.transcript.value
+
+
+def test_things_render_themselves_as_inert_html():
+    history = fold(begun(), delta(HOSTILE), delta("x", 2), update(message(2, content=HOSTILE)))
+    for thing in (history, history.at(), history.findings, rs.diff(history.at(0), history.at())):
+        page = thing._repr_html_()
+        assert "&lt;b&gt;x" in page and "<b>x" not in page and not set(CONTROLS) & set(page)
+
+
+@pytest.mark.parametrize(
+    "path", sorted((ROOT / "notebooks").glob("*.ipynb")), ids=lambda path: path.name
+)
+def test_the_notebooks_run(path):
+    notebook = nbformat.read(path, 4)
+    nbclient.NotebookClient(
+        notebook, timeout=200, resources={"metadata": {"path": path.parent}}
+    ).execute()
+    outputs = [output for cell in notebook.cells for output in cell.get("outputs", ())]
+    assert any("text/html" in output.get("data", ()) for output in outputs)
+
+
+@pytest.fixture
+def lab(tmp_path):
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        port = probe.getsockname()[1]
+    options = [
+        "--no-browser",
+        "--allow-root",
+        "--ip=127.0.0.1",
+        f"--port={port}",
+        "--IdentityProvider.token=t",
+    ]
+    options += [
+        "--LabApp.news_url=None",
+        "--LabApp.expose_app_in_browser=True",
+        "--LabApp.extension_manager=readonly",
+    ]
+    options += ["--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate"]
+    own = {
+        name: str(tmp_path / "jupyter")
+        for name in ("JUPYTER_CONFIG_DIR", "JUPYTER_DATA_DIR", "IPYTHONDIR")
+    }
+    process = subprocess.Popen(
+        [sys.executable, "-m", "jupyterlab", *options], cwd=tmp_path, env=os.environ | own
+    )
+
+    def is_up():
+        try:
+            return httpx.get(f"http://127.0.0.1:{port}/api", trust_env=False).is_success
+        except httpx.TransportError:
+            return False
+
+    try:
+        eventually(is_up, 60)
+        yield f"http://127.0.0.1:{port}"
+    finally:
+        process.terminate()
+        process.wait()
+
+
+def test_in_jupyterlab_live_frames_appear_the_slider_works_and_markup_is_text(
+    lab, browser_page, write
+):
+    markup = "<img src=x onerror=\"document.title='ran'\"> costs $5 or $6"
+    write(
+        sse(
+            begun(), update(message(2, content=markup)), update(message(4, content="the last word"))
+        ),
+        "s.sse",
+    )
+    code = (
+        "import replayscope as rs\nserver = rs.serve('s.sse', speed=1).start()\n"
+        "rs.explore(rs.follow(server.session_id, 'live.jsonl', base_url=server.url))"
+    )
+    notebook = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(code)])
+    notebook.metadata.kernelspec = {"name": "python3", "display_name": "Python 3"}
+    write(nbformat.writes(notebook).encode(), "n.ipynb")
+    page = browser_page
+    page.goto(f"{lab}/lab/tree/n.ipynb?token=t")
+    page.get_by_text("| Idle").wait_for(timeout=90_000)
+    page.evaluate("window.jupyterapp.commands.execute('notebook:run-all-cells')")
+    output = page.locator(".jp-OutputArea")
+    expect(output).to_contain_text("the last word", timeout=60_000)
+    expect(output).to_contain_text(markup)
+    assert output.locator("img").count() == 0
+    output.get_by_role("button", name="Stop following").click()
+    expect(output).to_contain_text("stopped", timeout=20_000)
+    output.locator(".noUi-handle").focus()
+    for _ in range(2):
+        page.keyboard.press("ArrowLeft")
+        page.wait_for_timeout(200)
+    expect(output).not_to_contain_text("the last word", timeout=20_000)
+    expect(output).to_contain_text(markup)

@@ -1,0 +1,120 @@
+import pytest
+from helpers import (
+    SAMPLES,
+    begun,
+    call,
+    codes,
+    delta,
+    fold,
+    fragment,
+    lines,
+    message,
+    read,
+    reply,
+    shown,
+    sse,
+    text,
+    update,
+)
+
+import replayscope as rs
+from replayscope.present.text import inert
+
+KEY = "sk-" + "live0123456789abcdefXYZ"
+SECRETS = {
+    KEY: f"use {KEY} now",
+    "ghp_" + "a1" * 18: "ghp_" + "a1" * 18,
+    "AKIA" + "Q" * 16: "id=AKIA" + "Q" * 16,
+    "hunter2!": "postgres://app:hunter2!@db/main",
+    "kim@example.com": "write to kim@example.com.",
+    "zoë@example.com": "(zoë@example.com)",
+    "abc123def456ghi": "Authorization: Bearer abc123def456ghi",
+    "correct horse": '{"db_password": "correct horse"}',
+    "s3cr3tvalue": "export API_KEY=s3cr3tvalue",
+    "MIIEvQIBADAN": "-----BEGIN RSA PRIVATE "
+    + "KEY-----\nMIIEvQIBADAN\n-----END RSA PRIVATE KEY-----",
+    "eyJzdWIiOiIxIn0": "eyJhbGciOiJIUzI1NiJ9." + "eyJzdWIiOiIxIn0.c2ln",
+}
+
+
+def everything(history):
+    raw = b"".join(history.frame(n + 1).data for n in range(len(history))).decode()
+    previews = [log.text_at() for log in history.ledger.previews.all]
+    return "\n".join([raw, *previews, str(history.at()), str(history.findings)])
+
+
+@pytest.mark.parametrize("secret", SECRETS)
+@pytest.mark.parametrize("size", [1, 5])
+def test_a_secret_split_across_deltas_is_caught(secret, size):
+    said = SECRETS[secret]
+    pieces = [(said[n : n + size], len(said[:n].encode())) for n in range(0, len(said), size)]
+    history = fold(
+        begun(), *(fragment(*piece) for piece in pieces), update(message(2, content=said))
+    )
+    clean = rs.redact(history)
+    assert secret in everything(history) and secret not in everything(clean)
+    assert shown(clean, -2) == [clean.at().messages[1].text]
+    assert codes(clean) == codes(history)
+
+
+def test_a_secret_growing_across_drafts_is_caught_from_its_first_letter():
+    said = f"the key is {KEY}, keep it"
+    clean = rs.redact(
+        read(lines(*(reply(n, said[:n]) for n in range(1, len(said))), reply(None, said)))
+    )
+    assert "is s" not in everything(clean)
+    assert codes(clean) == []
+
+
+def test_a_preview_that_is_cut_inside_a_secret():
+    history = fold(
+        begun(),
+        delta("mail kim@exam"),
+        delta("no", 2),
+        update(message(2, content="no: kim@example.com")),
+    )
+    assert "kim@" not in everything(rs.redact(history))
+
+
+def test_named_fields_own_patterns_and_the_count(tmp_path):
+    asked = call(
+        apiKey="opensesame", pin_secret=1234, input_tokens=5, note="ACCT-77 said opensesame"
+    )
+    history = fold(update(message(1, content=[asked, text(f"{KEY} and {KEY}")])))
+    written = rs.export(history, "markdown", tmp_path / "m.md", patterns=[r"ACCT-\d+"])
+    page = (tmp_path / "m.md").read_text("utf-8")
+    assert not any(secret in page for secret in ("opensesame", "1234", "ACCT-77", KEY))
+    assert '"input_tokens": 5' in page and "4 secrets replaced" in page and written.secrets == 4
+    first, _, second = rs.redact(history).at().messages[0].text.split()
+    assert first == second
+
+
+def test_ordinary_text_is_left_alone():
+    said = "The task-scheduling-algorithm uses a token: yes. Basic understanding of @mentions, key: value."
+    assert rs.redact(fold(update(message(1, content=said)))).at().messages[0].text == said
+
+
+@pytest.mark.parametrize("path", sorted(SAMPLES.glob("*.[!m]*")), ids=lambda path: path.name)
+def test_a_redacted_recording_loads_with_the_same_findings(path, out):
+    rs.export(path, "recording", out, patterns=["parcel|kettle|Refund|label"])
+    before, after = ([(f.frame, f.code) for f in rs.load(each).findings] for each in (path, out))
+    assert before == after
+    assert b"kettle" not in out.read_bytes()
+
+
+@pytest.mark.parametrize("name", ["parquet", "csv", "sse", "recording", "replies"])
+def test_one_flag_redacts_every_export(name, write, tmp_path):
+    source = write(sse(begun(), delta(KEY[:9]), delta(KEY[9:]), update(message(2, content=KEY))))
+    assert rs.export(source, name, tmp_path / "out", redact=True).secrets == 1
+    if name == "parquet":
+        assert KEY not in str(rs.scan(tmp_path / "out").table("blocks").collect().rows())
+    else:
+        files = [path for path in tmp_path.rglob("*") if path.is_file() and path != source]
+        assert not any(KEY[9:].encode() in path.read_bytes() for path in files)
+
+
+def test_inert_covers_every_control_that_it_claims():
+    controls = [*range(9), *range(11, 32), *range(0x7F, 0xA0), 0x61C, 0x200E, 0x200F]
+    controls += [*range(0x2028, 0x202F), *range(0x2066, 0x206A), 0xDCE9]
+    assert all(inert(chr(code)).isprintable() and inert(chr(code)) for code in controls)
+    assert inert("a\tb\r\nc 👩‍💻") == "a\tb\nc 👩‍💻"

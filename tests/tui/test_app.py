@@ -1,0 +1,265 @@
+"""The app driven by keys. Set UPDATE_SCREENS=1 to rewrite the snapshots in `screens/`."""
+
+import asyncio
+import os
+import shlex
+import shutil
+import subprocess
+import time
+from pathlib import Path
+
+import pytest
+from helpers import (
+    CONTROLS,
+    HOSTILE,
+    ROOT,
+    SAMPLES,
+    begun,
+    call,
+    change,
+    command,
+    delta,
+    eventually,
+    fold,
+    message,
+    result,
+    sse,
+    text,
+    update,
+)
+from scripted import STREAM, Scripted, answer
+
+import replayscope as rs
+from replayscope.formats.notes import read_notes
+from replayscope.tui import feeds
+from replayscope.tui.app import ReplayscopeApp
+from replayscope.tui.comparison import Comparison
+
+INCIDENT = SAMPLES / "refund-incident.jsonl"
+
+
+class User:
+    def __init__(self, pilot):
+        self.pilot, self.app = pilot, pilot.app
+
+    @property
+    def screen(self):
+        return "\n".join(
+            strip.text.rstrip() for strip in self.app.screen._compositor.render_strips()
+        )
+
+    async def sees(self, *words):
+        deadline = time.monotonic() + 20
+        while not all(word in self.screen for word in words):
+            assert time.monotonic() < deadline, f"{words} never showed on\n{self.screen}"
+            await asyncio.sleep(0.02)
+
+    async def types(self, key, words):
+        await self.pilot.press(key)
+        self.app.screen.query_one("Input").value = words
+        await self.pilot.press("enter")
+
+
+def drive(opening, story, size=(130, 40)):
+    async def main():
+        async with ReplayscopeApp(opening).run_test(size=size, notifications=True) as pilot:
+            await story(User(pilot), pilot.press)
+
+    asyncio.run(main())
+
+
+def fixed(path):
+    history = rs.load(path)
+    history.source = Path(path).name
+    return feeds.Feed(history)
+
+
+def test_the_answer_appeared_vanished_then_hung(out):
+    async def story(user, press):
+        await user.sees("● live", "track_parcel  running", "attempt 2 · 1 retry")
+        await press("t")
+        await user.sees("paused", "track_parcel  running")
+        await press("home", "f", "left")
+        await user.sees("preview  not saved", "it left this morning")
+        await press("m", "end")
+        await user.sees("was discarded", "resynced", "● live")
+
+    with rs.serve(SAMPLES / "hung-tool.sse") as server:
+        drive(feeds.LiveFeed(rs.follow(server.session_id, out, base_url=server.url)), story)
+
+
+def test_recording_goes_on_while_paused_and_the_status_tells_the_truth(out):
+    routes = {
+        "/transcript/stream": [
+            [STREAM, sse(begun()), *[b":\n\n", 0.05] * 40, sse(delta("a"), delta("b"))]
+        ]
+    }
+    routes["/transcript/stream"].append(answer({"code": "unavailable"}, 503, "Retry-After: 9\r\n"))
+
+    async def story(user, press):
+        await user.sees("● live", "frame 2 of 2")
+        await press("left")
+        await user.sees("paused, 3 new frames", "reconnecting in", "HTTP 503")
+        assert len(rs.load(out)) == 5
+
+    with Scripted(routes) as server:
+        drive(feeds.LiveFeed(rs.follow("sess_1", out, base_url=server.url)), story, (170, 30))
+
+
+def test_travel_search_copy_and_notes(write):
+    path = write(INCIDENT.read_bytes())
+
+    async def story(user, press):
+        await user.sees("watching the file", "⚑1")
+        playhead = user.app.screen.playhead
+        for keys, frame in [
+            (["home", "right", "right"], 2),
+            ([".", "."], 10),
+            (["]"], 22),
+            ([","], 11),
+        ]:
+            await press(*keys)
+            assert playhead.snapshot.frame == frame
+        await user.types("g", "turn:9")
+        await user.sees("out of range")
+        await user.types("g", "message:7")
+        await press("c")
+        assert user.app.clipboard == "c7.8"
+        await press("y")
+        assert "gateway timed out" in user.app.clipboard
+        await user.types("a", "The gateway")
+        await press("end")
+        await user.types("/", '"refund issued"')
+        await user.sees("1 of 1", "Done. Refund issued")
+        await user.pilot.click("#timeline", offset=(1, 0))
+        await user.sees("frame 0 of")
+        await press(*"++++++", "space")
+        await user.sees("watching the file", "No refund has been made")
+        await press("ctrl+p", *"waterfall")
+        await user.sees("Show the waterfall")
+
+    drive(feeds.FileFeed(str(path), None), story)
+    assert [note.text for note in read_notes(str(path), "sess_refund_demo")] == ["The gateway"]
+
+
+def test_hostile_text_stays_text_in_every_pane(write):
+    rows = [message(2, HOSTILE, [text(HOSTILE), call(HOSTILE, HOSTILE)], HOSTILE)]
+    failure = change(1, HOSTILE, HOSTILE, error={"code": HOSTILE})
+    frames = [
+        delta(HOSTILE),
+        delta("x", 2),
+        update(*rows, failure, session_id=HOSTILE, cursor=HOSTILE),
+    ]
+
+    async def story(user, press):
+        await user.sees("[/x/y] a [b c ␛[2J")
+        for key in ["x", "r", "d", "w", "i", "left", "left", "r", "end", "c", "tab", "z", "z"]:
+            await press(key)
+            assert not set(CONTROLS) & set(user.screen + user.app.clipboard)
+        await user.types("g", HOSTILE)
+        await user.sees("“[/x/y]")
+        await user.types("/", "[/x/y]")
+        await user.sees("1 of 3")
+
+    drive(feeds.FileFeed(str(write(sse(*frames), "[bold]\x1b[2J")), None), story)
+
+
+@pytest.mark.parametrize(
+    "body", ["x" * 5_000_000 + " needle", "line\n" * 200_000 + "needle"], ids=["wide", "tall"]
+)
+def test_a_huge_result_is_collapsed_and_opens(body):
+    history = fold(update(message(1, content=[call()]), message(2, "tool", [result(content=body)])))
+
+    async def story(user, press):
+        await user.sees("more", "click or Enter")
+        await press("enter", "pagedown")
+        assert "click or Enter" not in user.screen
+        await user.types("/", "needle")
+        await user.sees("1 of 1")
+        assert any("needle" in line[:70] for line in user.screen.splitlines()[:-3])
+
+    drive(feeds.Feed(history), story)
+
+
+def test_a_folder_and_a_mixed_file_get_a_picker(write):
+    mixed = write(
+        (SAMPLES / "hung-tool.sse").read_bytes() + (SAMPLES / "refund-good.sse").read_bytes(),
+        "both",
+    )
+
+    async def story(user, press):
+        await press(*"READ", "enter")
+        await user.sees("not a transcript")
+        await press(*["backspace"] * 4, *"both", "enter")
+        await user.sees("holds several sessions")
+        await press("down", "enter")
+        await user.sees("sess_refund_good", "Your refund was issued")
+        await press("escape")
+        await user.sees("Choose a recording")
+
+    drive(feeds.file_choices([str(ROOT / "run"), str(write(b"x", "README")), str(mixed)]), story)
+
+
+def test_a_server_gets_a_picker():
+    async def story(user, press):
+        await user.sees("sess_refund_demo", "agent_support")
+        await press("enter")
+        await user.sees("No refund has been made")
+
+    with rs.serve(INCIDENT) as server:
+        drive(feeds.server_choices({"base_url": server.url}), story)
+
+
+SCREENS = {
+    "discarded": (INCIDENT, (130, 40), ["f", "left", "m", "]", "x"]),
+    "small": (INCIDENT, (80, 24), ["f", "left"]),
+    "waterfall": (INCIDENT, (130, 40), ["f", "]", "w"]),
+    "reconstructed": (SAMPLES / "drained.json", (130, 30), ["t"]),
+    "replies": (SAMPLES / "replies-broken.jsonl", (130, 40), ["f", "f", "i"]),
+    "help": (INCIDENT, (80, 24), ["f", "?"]),
+    "comparison": (None, (110, 36), []),
+}
+
+
+@pytest.mark.parametrize("name", SCREENS)
+def test_the_main_screens(name):
+    path, size, keys = SCREENS[name]
+    kept = Path(__file__).parent / "screens" / f"{name}.txt"
+
+    async def story(user, press):
+        await press(*keys)
+        if os.environ.get("UPDATE_SCREENS"):
+            await asyncio.sleep(1)
+            kept.write_text(user.screen + "\n", "utf-8")
+        await user.sees(kept.read_text("utf-8")[:-1])
+
+    compared = Comparison(rs.diff(SAMPLES / "refund-good.sse", INCIDENT), "good", "incident")
+    drive(fixed(path) if path else compared, story, size)
+
+
+@pytest.mark.skipif(not shutil.which("tmux"), reason="tmux is not installed")
+def test_a_pipe_with_the_keyboard_in_a_real_terminal(tmp_path):
+    def tmux(*arguments):
+        return subprocess.check_output(
+            ["tmux", "-u", "-S", tmp_path / "tmux", *arguments], encoding="utf-8"
+        )
+
+    piped = f"cat {shlex.quote(str(SAMPLES / 'hung-tool.sse'))}"
+    view = shlex.join(command("view", "-"))
+    tmux(
+        "new",
+        "-d",
+        "-x",
+        "80",
+        "-y",
+        "24",
+        f"{piped} | NO_COLOR=1 {view}; echo left with $?; sleep 60",
+    )
+    try:
+        eventually(lambda: "track_parcel" in tmux("capture-pane", "-p"))
+        tmux("send-keys", "x")
+        eventually(lambda: "discarded preview" in tmux("capture-pane", "-p"))
+        tmux("send-keys", "q")
+        eventually(lambda: "left with 0" in tmux("capture-pane", "-p"))
+    finally:
+        tmux("kill-server")
