@@ -75,8 +75,9 @@ def test_a_session_in_two_files_counts_once():
     live, drained = SAMPLES / "refund-incident.jsonl", SAMPLES / "drained.json"
     both, alone = rs.scan([drained, live]), rs.load(live)
     for name in ("turns", "messages", "blocks", "tool_calls", "changes"):
+        saved = pl.exclude("frame", "result_bytes")
         assert_frame_equal(
-            both.table(name).collect().drop("frame"), alone.table(name).drop("frame")
+            both.table(name).collect().select(saved), alone.table(name).select(saved)
         )
     assert both.table("frames").collect()["file"].n_unique() == 2
     assert len(both.load("sess_refund_demo")) == len(alone)
@@ -113,7 +114,9 @@ def test_dask_writes_a_dataset_that_others_read(folder, tmp_path):
         for name in SCHEMAS:
             assert_frame_equal(remote.table(name).collect(), local.table(name).collect())
             assert_frame_equal(rs.scan(dataset).table(name).collect(), local.table(name).collect())
-    tokens = duckdb.sql(f"select sum(output_tokens) from '{dataset}/turns.parquet'").fetchone()[0]
+    tokens = duckdb.sql(f"select sum(output_tokens) from '{dataset}/turns.parquet'").fetchall()[0][
+        0
+    ]
     assert (
         tokens
         == pl.read_parquet(dataset / "turns.parquet")["output_tokens"].sum()

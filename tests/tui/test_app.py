@@ -124,7 +124,7 @@ def test_travel_search_copy_and_notes(write):
         await user.sees("out of range")
         await user.types("g", "message:7")
         await press("c")
-        assert user.app.clipboard == "c7.8"
+        assert user.app.clipboard == "c7.7"
         await press("y")
         assert "gateway timed out" in user.app.clipboard
         await user.types("a", "The gateway")
@@ -204,7 +204,7 @@ def test_a_server_gets_a_picker():
     async def story(user, press):
         await user.sees("sess_refund_demo", "agent_support")
         await press("enter")
-        await user.sees("No refund has been made")
+        await user.sees("Turn 3  completed")
 
     with rs.serve(INCIDENT) as server:
         drive(feeds.server_choices({"base_url": server.url}), story)

@@ -1,7 +1,10 @@
 """Altair charts. The data is summed up first, so a chart stays small for any number of turns."""
 
+from typing import Any
+
 import altair as alt
 import polars as pl
+import vl_convert
 
 from replayscope.core.errors import ReplayscopeError
 from replayscope.present.text import inert_line
@@ -19,6 +22,15 @@ _COLOURS = {
 _MOST_BUCKETS = 60
 
 
+class _Chart(alt.Chart):
+    def _repr_mimebundle_(self, *args: Any, **kwargs: Any) -> Any:
+        """As SVG: Altair's own renderer needs a network, and a script that saved notebooks lack."""
+        return {
+            "image/svg+xml": vl_convert.vegalite_to_svg(self.to_dict()),
+            "text/plain": str(self.title),
+        }
+
+
 def waterfall_chart(bars: list[Bar], title: str) -> alt.Chart:
     if not bars:
         raise ReplayscopeError("this turn has no times to draw")
@@ -32,7 +44,7 @@ def waterfall_chart(bars: list[Bar], title: str) -> alt.Chart:
         for number, bar in enumerate(bars, 1)
     ]
     chart: alt.Chart = (
-        alt.Chart(pl.DataFrame(rows), title=title, width=560)
+        _Chart(pl.DataFrame(rows), title=title, width=560)
         .mark_bar(cornerRadius=2, strokeWidth=1)
         .encode(
             alt.X("start:Q", title="seconds from the start of the turn"),
@@ -61,7 +73,7 @@ def latency(table: Table, column: str = "duration", by: str | None = None) -> al
     )
     name = column.replace("_", " ")
     chart: alt.Chart = (
-        alt.Chart(curves.collect(), title=f"Distribution of {name}", width=560, height=240)
+        _Chart(curves.collect(), title=f"Distribution of {name}", width=560, height=240)
         .mark_line()
         .encode(
             alt.X("seconds:Q", title=f"{name} (s)"),
@@ -92,7 +104,7 @@ def over_time(turns: Table, column: str = "cost", by: str | None = None) -> alt.
     )
     name = column.replace("_", " ")
     chart: alt.Chart = (
-        alt.Chart(sums, title=f"{name.capitalize()} per {every}", width=560, height=200)
+        _Chart(sums, title=f"{name.capitalize()} per {every}", width=560, height=200)
         .mark_bar(size=7)
         .encode(
             alt.X("time:T", title="UTC", scale=alt.Scale(type="utc", padding=8)),

@@ -112,6 +112,8 @@ def _outline_of(block: Object) -> Outline:
 
 
 def plain(value: Raw) -> str:
-    """A string as its text, and any other JSON as it came."""
+    """A string as its text, and any other JSON on one line."""
     data = bytes(value)
-    return str(loads(data)) if data.startswith(b'"') else data.decode(errors="replace")
+    if data.startswith(b'"'):
+        return str(loads(data))
+    return msgspec.json.format(data, indent=-1).decode(errors="replace") if data else ""

@@ -23,7 +23,7 @@ from replayscope.formats.reader import Reader
 from replayscope.formats.writers import all_frames, as_recording
 from replayscope.present.secrets import SECRET_FIELD, Finder, Found
 
-_TAIL, _LONG_ENOUGH = 12, 8
+_CONTEXT, _LONG_ENOUGH = 12, 8
 _FRAGMENT_FIELDS = frozenset(
     [
         "delta",
@@ -40,14 +40,14 @@ _FRAGMENT_FIELDS = frozenset(
 )
 _STRUCTURE = re.compile(r"type|role|status|kind|event|object|timestamp|\w+_at")
 _WORD = re.compile(r"[a-z_.]{1,40}|[0-9T:.+Z-]{19,40}")
-_PADDING = re.compile(r"(\[[a-z-]*\d+)\*+\]")
+_PADDING = re.compile(r"(\[[a-z-]*\d+)(?:\\?\*)+(\\?\])")
 Change = Callable[[str, str, bool], str]
 """Given a string, its field's name, and whether a secret-named field holds it."""
 
 
 def without_padding(text: str) -> str:
     """Placeholders at their shortest, for documents that people read."""
-    return _PADDING.sub(r"\1]", text)
+    return _PADDING.sub(r"\1\2", text)
 
 
 def _rewrite(value: Any, change: Change, name: str = "", is_secret: bool = False) -> Any:
@@ -107,7 +107,7 @@ class Redactor:
         self._numbers = Counter[str]()
         self._by_context: set[bytes] = set()
         self._literals: re.Pattern[bytes] | None = None
-        self._beginnings: dict[bytes, set[tuple[bytes, int]]] = {}
+        self._beginnings: dict[bytes, set[tuple[bytes, int, bytes]]] = {}
         self._endings: dict[bytes, tuple[bytes, int]] = {}
         self._contexts: set[tuple[bytes, bytes]] = set()
         self._clean: set[str] = set()
@@ -201,7 +201,7 @@ class Redactor:
     def _learn(self, text: bytes) -> None:
         for start, end, kind, by_context in self._finder.find(text):
             self._remember(
-                text[max(0, start - _TAIL) : start], text[start:end], kind, by_context=by_context
+                text[max(0, start - _CONTEXT) : start], text[start:end], kind, by_context=by_context
             )
 
     def _remember(self, before: bytes, secret: bytes, kind: str, *, by_context: bool) -> None:
@@ -214,9 +214,14 @@ class Redactor:
         self._contexts.add((before, secret))
         # A draft or a preview may stop, or start, in the middle of a secret.
         for length in range(1, min(len(secret), 400)):
-            if before or length >= _LONG_ENOUGH:
-                tail = (before + secret[:length])[-_TAIL:]
-                self._beginnings.setdefault(tail, set()).add((secret, length))
+            start = secret[:length]
+            # A short or wordlike start is suspect only after the words that the secret came after.
+            is_telling = length >= _LONG_ENOUGH and not (
+                start.isalpha() and length < 2 * _LONG_ENOUGH
+            )
+            if is_telling or before:
+                seen = start if is_telling else before + start
+                self._beginnings.setdefault(seen[-_LONG_ENOUGH:], set()).add((secret, length, seen))
             if len(secret) - length >= _LONG_ENOUGH and kind != "email":
                 self._endings.setdefault(secret[length : length + _LONG_ENOUGH], (secret, length))
 
@@ -233,8 +238,8 @@ class Redactor:
         """Each place to mask: where it is, its whole secret, and how far into that it starts."""
         cut_off = [
             (length, len(secret), secret)
-            for secret, length in self._beginnings.get(text[-_TAIL:], ())
-            if text.endswith(secret[:length])
+            for secret, length, seen in self._beginnings.get(text[-_LONG_ENOUGH:], ())
+            if text.endswith(seen)
         ]
         if cut_off:
             length, _, secret = max(cut_off)

@@ -30,7 +30,7 @@ KEYS = {
         ("Home End", "the start; live"),
     ],
     "Looking": [
-        ("m M d", "mark this moment; clear the mark; diff the mark against the playhead"),
+        ("m M d", "mark this moment; clear the mark; diff against the mark"),
         ("x", "show or hide discarded previews"),
         ("r w i", "the raw frame; the turn's waterfall; all findings"),
         ("/ n N", 'search: words "a phrase" role: tool: status: turn: type: -not'),
