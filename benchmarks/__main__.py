@@ -1,6 +1,7 @@
 """Prints every figure as Markdown tables: python -m benchmarks [SECTION...] [--sizes 1,10,100]"""
 
 import argparse
+import compileall
 import json
 import random
 import subprocess
@@ -164,7 +165,7 @@ def python(sizes):
         row(
             f"{shape} {path.stat().st_size / 1e6:.0f} MB",
             *(
-                span(measure(case, path, runs=2)["seconds"] / 1000)
+                span(measure(case, path, runs=2)["seconds"] / 200)
                 for case in ("seek", "diff_moments")
             ),
             span(measure("search", path, runs=2)["seconds"]),
@@ -330,5 +331,6 @@ if __name__ == "__main__":
     parser.add_argument("sections", nargs="*", metavar="|".join(SECTIONS))
     parser.add_argument("--sizes", default="1,10,100", help="megabytes; add 1000 for loading")
     options = parser.parse_args()
+    compileall.compile_dir("src", quiet=1)  # As pip does for the peers.
     for name in options.sections or SECTIONS:
         SECTIONS[name](sorted(map(int, options.sizes.split(","))))

@@ -69,11 +69,10 @@ def tables(path):
     return work
 
 
-def _thousand_times(path, act):
-    """So the time in seconds reads as milliseconds each."""
+def _at_random_frames(path, act):
     history = rs.load(path)
-    frames = random.Random(1).choices(range(1, len(history) + 1), k=1000)
-    return lambda: [act(history, frame) for frame in frames]
+    frames = random.Random(1).choices(range(1, len(history) + 1), k=200)
+    return lambda: sum(act(history, frame) is None for frame in frames)
 
 
 def seek(path):
@@ -81,11 +80,11 @@ def seek(path):
         snapshot = history.at(frame)
         return snapshot.messages[-1].content, snapshot.previews
 
-    return _thousand_times(path, act)
+    return _at_random_frames(path, act)
 
 
 def diff_moments(path):
-    return _thousand_times(
+    return _at_random_frames(
         path, lambda h, frame: rs.diff(h.at(max(0, frame - 50)), h.at(frame)).changes
     )
 

@@ -91,6 +91,7 @@ def test_a_bad_file_is_named_and_spoils_nothing(folder, write):
 
 
 def test_workers_need_no_main_guard(folder, write):
+    write(stream_of(generate(0, 8).script) * 50, "logs/0.sse")
     code = f"import replayscope as rs\nprint(len(rs.scan({str(folder[0])!r}, workers=2)))"
     assert (
         subprocess.check_output([sys.executable, write(code.encode(), "s.py")], timeout=90)

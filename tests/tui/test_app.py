@@ -134,7 +134,7 @@ def test_travel_search_copy_and_notes(write):
         await user.pilot.click("#timeline", offset=(1, 0))
         await user.sees("frame 0 of")
         await press(*"++++++", "space")
-        await user.sees("watching the file", "No refund has been made")
+        await user.sees("watching the file", "Turn 3  completed")
         await press("ctrl+p", *"waterfall")
         await user.sees("Show the waterfall")
 

@@ -3,8 +3,10 @@
 import io
 import os
 import warnings
+from collections import deque
 from collections.abc import Callable, Iterable, Sequence
-from concurrent.futures import Executor, as_completed
+from concurrent.futures import Executor, ThreadPoolExecutor, as_completed
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -35,10 +37,13 @@ class _Result(NamedTuple):
     failures: list[Failure]
 
 
-def _work(
-    files: Sequence[tuple[str, str]], names: Sequence[str], redactor: Redactor | None
-) -> _Result:
-    """Files are pairs of a name to show and a path that works from any working directory."""
+Task = list[tuple[str, str]]
+"""Files, each as a name to show and a path that works from any working directory."""
+Work = Callable[[Task], _Result]
+Advance = Callable[[int], None]
+
+
+def _work(files: Task, names: Sequence[str], redactor: Redactor | None) -> _Result:
     rows: dict[str, list[Row]] = {name: [] for name in names}
     failures = []
     with collector_paused():
@@ -63,6 +68,52 @@ def _work(
 
 def _cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def _on_executor(
+    work: Work, tasks: list[Task], executor: Executor, advance: Advance
+) -> list[_Result]:
+    futures = {executor.submit(work, task): len(task) for task in tasks}
+    try:
+        for future in as_completed(futures):
+            advance(futures[future])
+        return [future.result() for future in futures]
+    finally:
+        for future in futures:
+            future.cancel()
+
+
+def _on_cores(work: Work, tasks: list[Task], cores: int, advance: Advance) -> list[_Result]:
+    """This process takes tasks too, so that no time is lost while the others start."""
+    waiting, results = deque(enumerate(tasks)), dict[int, _Result]()
+    helpers = min(cores, len(tasks)) - 1
+
+    def take_turns(run: Work) -> None:
+        while True:
+            try:
+                number, task = waiting.popleft()
+            except IndexError:
+                return
+            results[number] = run(task)
+            advance(len(task))
+
+    def elsewhere(task: Task) -> _Result:
+        import loky  # Unlike multiprocessing, it never runs the caller's script again.
+
+        pool = loky.get_reusable_executor(helpers, timeout=30, env={"POLARS_MAX_THREADS": "1"})
+        result: _Result = pool.submit(work, task).result()
+        return result
+
+    # Two tasks in hand for each helper, so that none waits for this busy process to feed it.
+    with ThreadPoolExecutor(2 * helpers or 1) as feeders:
+        fed = [feeders.submit(take_turns, elsewhere) for _ in range(2 * helpers)]
+        try:
+            take_turns(work)
+        finally:
+            waiting.clear()
+    for future in fed:
+        future.result()
+    return [results[number] for number in range(len(tasks))]
 
 
 class Scan:
@@ -95,29 +146,25 @@ class Scan:
         costs = [
             _BYTES_PER_FILE + (os.path.getsize(f) if os.path.isfile(f) else 0) for f in self.files
         ]
-        executor, workers = self._executor, self._workers or _cores()
-        is_worth_it = self._workers or sum(costs) > _WORTH_STARTING_WORKERS
-        if executor is None and workers > 1 and len(self.files) > 1 and is_worth_it:
-            import loky  # Unlike multiprocessing, it never runs the caller's script again.
-
-            executor = loky.get_reusable_executor(
-                workers, timeout=30, env={"POLARS_MAX_THREADS": "1"}
-            )
-        # Placeholders are numbered as secrets are met, so one redactor must meet them all.
-        if self._redactor or "-" in self.files:
-            executor = None
-        tasks: list[list[tuple[str, str]]] = [[]]
-        size, room = 0, min(_BYTES_IN_A_TASK, sum(costs) / (workers * 4))
+        workers = self._workers or (_cores() if sum(costs) > _WORTH_STARTING_WORKERS else 1)
+        tasks: list[Task] = [[]]
+        size, room = 0, min(_BYTES_IN_A_TASK, sum(costs) / (workers * 24))
         for file, cost in zip(self.files, costs, strict=True):
-            if size > room:
+            if size > max(room, _BYTES_IN_A_TASK / 16):
                 tasks.append([])
                 size = 0
             tasks[-1].append((file, file if file == "-" else os.path.abspath(file)))
             size += cost
+        work = partial(_work, names=names, redactor=self._redactor)
+        # Placeholders are numbered as secrets are met, so one redactor must meet them all.
+        must_stay = self._redactor is not None or "-" in self.files
         with progress_bar(
             "Reading", len(self.files), wanted=self._progress and len(self.files) > 20
         ) as advance:
-            results = self._run(tasks, names, executor, advance)
+            if self._executor and not must_stay:
+                results = _on_executor(work, tasks, self._executor, advance)
+            else:
+                results = _on_cores(work, tasks, 1 if must_stay else workers, advance)
         for name in names:
             self._packed[name] = [result.pieces[name] for result in results]
         fresh = [f for result in results for f in result.failures if f not in self.errors]
@@ -128,28 +175,6 @@ class Scan:
                 f"{len(fresh)} of {len(self.files)} files could not be read (see .errors):{listed}"
             )
             warnings.warn(message, ScanWarning, stacklevel=4)
-
-    def _run(
-        self,
-        tasks: list[list[tuple[str, str]]],
-        names: list[str],
-        executor: Executor | None,
-        advance: Callable[[int], None],
-    ) -> list[_Result]:
-        if executor is None:
-            results = []
-            for task in tasks:
-                results.append(_work(task, names, self._redactor))
-                advance(len(task))
-            return results
-        futures = {executor.submit(_work, task, names, None): len(task) for task in tasks}
-        try:
-            for future in as_completed(futures):
-                advance(futures[future])
-            return [future.result() for future in futures]
-        finally:
-            for future in futures:
-                future.cancel()
 
     def _piece(self, name: str) -> pl.LazyFrame:
         if name not in self._packed:

@@ -5,7 +5,7 @@ from typing import Any
 import msgspec
 from msgspec import Raw
 
-from replayscope.core.values import UNDECODABLE, Object, dumps, loads, pretty
+from replayscope.core.values import UNDECODABLE, Object, decode_mending, dumps, loads, pretty
 
 _IDENTITY_FIELDS = {"thinking": "signature", "tool_use": "id", "tool_result": "tool_use_id"}
 
@@ -92,6 +92,7 @@ class Outline(msgspec.Struct, gc=False):
         return self.text or self.thinking or self.input or self.content
 
 
+_decode_string = msgspec.json.Decoder(str).decode
 _decode_outlines = msgspec.json.Decoder(list[Outline]).decode
 
 
@@ -111,9 +112,27 @@ def _outline_of(block: Object) -> Outline:
     return outline
 
 
+def bodies(content: bytes) -> list[tuple[Outline, str, bool]]:
+    """Each block with `body_of` it. Large JSON is indented as it stands, without being decoded."""
+    found = []
+    for position, outline in enumerate(outlines(content)):
+        data = bytes(outline.body)
+        is_known = (
+            outline.type in ("text", "thinking") or is_call(outline.type) or is_result(outline.type)
+        )
+        if is_known and data.startswith(b'"'):
+            found.append((outline, plain(outline.body), False))
+        elif is_known and data.startswith(b"{") and b"\\u" not in data:
+            found.append((outline, msgspec.json.format(data).decode(errors="replace"), True))
+        else:
+            decoded = objects(decode_blocks(content))
+            found.append((outline, *body_of(decoded[min(position, len(decoded) - 1)])))
+    return found
+
+
 def plain(value: Raw) -> str:
     """A string as its text, and any other JSON on one line."""
     data = bytes(value)
     if data.startswith(b'"'):
-        return str(loads(data))
+        return decode_mending(_decode_string, data)
     return msgspec.json.format(data, indent=-1).decode(errors="replace") if data else ""

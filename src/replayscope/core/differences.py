@@ -53,13 +53,11 @@ def without_ids(block: Object) -> Object:
     return {key: value for key, value in block.items() if key not in _IDS}
 
 
-def _readable(block: Object) -> str:
-    body, _ = blocks.body_of(block)
-    return body if blocks.type_of(block) == "text" else f"{block_name(block)}: {body}"
-
-
 def one_sided(message: Message, change: Literal["added", "removed"], how: str) -> Difference:
-    text = "\n".join(map(_readable, blocks.objects(message.content)))
+    text = "\n".join(
+        body if block.type == "text" else f"{block.type} {block.name or ''}".strip() + f": {body}"
+        for block, body, _ in blocks.bodies(message.raw_content)
+    )
     before, after = ("", text) if change == "added" else (text, "")
     summary = f"message {message.sequence} ({clip(message.role)}) {how}"
     return Difference(

@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from msgspec import Struct, field
 
-from replayscope.core.blocks import decode_blocks, text_of
+from replayscope.core.blocks import decode_blocks, outlines, plain
 from replayscope.core.values import Object, clip, same_json
 
 FINAL_STATUSES = frozenset({"completed", "incomplete", "failed", "cancelled"})
@@ -33,7 +33,8 @@ class Message(Struct, gc=False, eq=False):
 
     @property
     def text(self) -> str:
-        return text_of(self.content)
+        found = outlines(self.raw_content)
+        return "".join([plain(each.text) for each in found if each.type == "text"])
 
     def __eq__(self, other: object) -> bool:
         return (
@@ -112,7 +113,7 @@ class Deltas(Struct, gc=False):
     kind: str
     fragments: list[str]
     emitted: list[datetime | None]
-    offsets: list[int] | None = None
+    offsets: list[int | None] | None = None
     session_id: str | None = None
     tool_name: str | None = None
     tool_call_id: str | None = None

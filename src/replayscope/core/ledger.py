@@ -102,8 +102,12 @@ class Draft(Struct, gc=False, eq=False):
     end_reason: EndReason | None = None
 
     @property
+    def raw_content(self) -> bytes:
+        return b"[" + b",".join(self.raw_blocks) + b"]"
+
+    @property
     def content(self) -> list[Any]:
-        return decode_blocks(b"[" + b",".join(self.raw_blocks) + b"]")
+        return decode_blocks(self.raw_content)
 
     @property
     def text(self) -> str:

@@ -50,9 +50,14 @@ class Previews:
         ):
             return
         fragments = list(map(str.encode, run.fragments))
-        if not self._append(turn, key, run, fragments, 0, frame):
-            for position in self._positions_in_line(turn, key, run.offsets or [], frame):
-                self._append(turn, key, run, fragments[position : position + 1], position, frame)
+        preview = turn.open.get(key)
+        ends = list(accumulate(map(len, fragments), initial=len(preview.buffer) if preview else 0))
+        if run.offsets is None or run.offsets == ends[:-1]:
+            self._append(turn, key, run, fragments, ends[1:], 0, frame)
+            return
+        for position, held in self._in_line(turn, key, run.offsets, frame):
+            fragment = fragments[position]
+            self._append(turn, key, run, [fragment], [held + len(fragment)], position, frame)
 
     def _streaming(self, log: TurnLog) -> _Streaming:
         turn = self.streaming.get(log.id)
@@ -78,31 +83,31 @@ class Previews:
         return slot in self._saved_ids
 
     def _append(
-        self, turn: _Streaming, key: Key, run: Deltas, fragments: list[bytes], skip: int, frame: int
-    ) -> bool:
-        """Add the fragments in one go, unless their offsets say that they do not line up."""
-        preview = turn.open.get(key)
-        ends = list(accumulate(map(len, fragments), initial=len(preview.buffer) if preview else 0))
-        if run.offsets is not None and run.offsets[skip : skip + len(fragments)] != ends[:-1]:
-            return False
-        if preview is None:
-            preview = self._begin(turn, key, run, frame + skip, run.emitted[skip])
+        self,
+        turn: _Streaming,
+        key: Key,
+        run: Deltas,
+        fragments: list[bytes],
+        ends: list[int],
+        skip: int,
+        frame: int,
+    ) -> None:
+        preview = turn.open.get(key) or self._begin(turn, key, run, frame + skip, run.emitted[skip])
         before = len(preview.fragment_ends)
         preview.buffer += b"".join(fragments)
-        preview.fragment_ends.fromlist(ends[1:])
+        preview.fragment_ends.fromlist(ends)
         preview.last_emitted_at = run.emitted[skip + len(fragments) - 1]
         preview.runs.append((frame + skip, before, len(fragments)))
-        return True
 
-    def _positions_in_line(
-        self, turn: _Streaming, key: Key, offsets: list[int], frame: int
-    ) -> Iterator[int]:
-        """Skip repeats, and stop at a jump."""
+    def _in_line(
+        self, turn: _Streaming, key: Key, offsets: list[int | None], frame: int
+    ) -> Iterator[tuple[int, int]]:
+        """Each fragment that fits, with the bytes before it. Skips repeats, and stops at a jump."""
         for position, offset in enumerate(offsets):
             preview = turn.open.get(key)
             held = len(preview.buffer) if preview else 0
-            if offset == held:
-                yield position
+            if offset is None or offset == held:
+                yield position, held
             elif offset > held:
                 turn.blocked.add(key)
                 turn.last_loss = frame + position

@@ -48,7 +48,7 @@ class Hit(Struct, gc=False):
     def text(self) -> str:
         if isinstance(self.item, PreviewLog):
             return self.item.text_at()
-        return blocks.body_of(blocks.objects(self.item.content)[self.position])[0]
+        return blocks.bodies(self.item.raw_content)[self.position][1]
 
     def moment(self, history: History) -> Moment:
         if isinstance(self.item, Message):

@@ -27,6 +27,7 @@ MAX_COMPRESSION_RATIO = 500
 NOTES_SUFFIX = ".notes.json"
 _NOT_TRANSCRIPTS = (NOTES_SUFFIX, "README.md")
 _POLL_SECONDS = 0.1
+_MANY_OBJECTS = 20_000
 
 
 def display_name(path: StrPath) -> str:
@@ -60,6 +61,10 @@ def collector_paused() -> Iterator[None]:
         yield
     finally:
         if was_enabled:
+            if gc.get_count()[0] > _MANY_OBJECTS and not gc.get_freeze_count():
+                # This ages them all at once, sparing the next collections a walk over them.
+                gc.freeze()
+                gc.unfreeze()
             gc.enable()
 
 

@@ -342,8 +342,8 @@ def _runs(deltas: list[_Delta], default_kind: str) -> list[Deltas]:
     for start, end in zip(starts, [*starts[1:], len(deltas)], strict=True):
         run, first = deltas[start:end], deltas[start]
         turn_id = first.turn_id or first.invocation_id
-        offsets: Any = None if first.offset is None else [delta.offset for delta in run]
-        if turn_id is None or (offsets and None in offsets):
+        offsets = None if first.offset is None else [delta.offset for delta in run]
+        if turn_id is None:
             raise ValueError("it names no turn")
         runs.append(
             Deltas(

@@ -8,6 +8,7 @@ from typing import Literal, NamedTuple
 import msgspec
 
 from replayscope.core import blocks
+from replayscope.core.blocks import Outline
 from replayscope.core.diff import END_REASONS
 from replayscope.core.events import Message
 from replayscope.core.history import History
@@ -15,7 +16,7 @@ from replayscope.core.ledger import NEVER, Draft, PreviewLog, TurnLog
 from replayscope.core.search import Hit
 from replayscope.core.snapshot import Snapshot
 from replayscope.core.tools import ToolBlock
-from replayscope.core.values import Object, clip, count_of
+from replayscope.core.values import clip, count_of
 from replayscope.present.text import Tone, joined, span_text, status_look
 
 _ONE_LINE_JSON = 160
@@ -42,14 +43,18 @@ class Entry(NamedTuple):
 
 
 @lru_cache(maxsize=64)
-def _read(content: bytes) -> list[tuple[Object, Part]]:
-    found = []
-    for block in blocks.objects(blocks.decode_blocks(content)):
-        text, is_json = blocks.body_of(block)
-        if is_json and len(text) < _ONE_LINE_JSON:
-            text = msgspec.json.format(text, indent=0)
-        found.append((block, Part(text, is_json)))
-    return found
+def _read(content: bytes) -> list[tuple[Outline, Part]]:
+    return [
+        (
+            outline,
+            Part(_on_one_line(text) if is_json and len(text) < _ONE_LINE_JSON else text, is_json),
+        )
+        for outline, text, is_json in blocks.bodies(content)
+    ]
+
+
+def _on_one_line(text: str) -> str:
+    return msgspec.json.format(text, indent=0)
 
 
 def turn_detail(snapshot: Snapshot, log: TurnLog, *, brief: bool = False) -> str:
@@ -180,9 +185,9 @@ class Conversation:
         return found
 
     def _call_answered_by(
-        self, call_id: object, message: Message, position: int
+        self, call_id: str | None, message: Message, position: int
     ) -> ToolBlock | None:
-        if not isinstance(call_id, str):
+        if call_id is None:
             return None
         call = self._tools.call(call_id, self.snapshot, message.turn_id)
         result = call and self._tools.result(call_id, self.snapshot, call.message.turn_id)
@@ -196,7 +201,7 @@ class Conversation:
         for position, (block, part) in enumerate(_read(message.raw_content)):
             key, kind, turn_id = (
                 (message.sequence, position),
-                blocks.type_of(block),
+                block.type,
                 message.turn_id,
             )
             if kind == "text":
@@ -206,15 +211,15 @@ class Conversation:
             elif not blocks.is_result(kind):
                 title = f"{message.role} {kind.replace('_', ' ')}"
                 yield Entry(key, "aside", "muted", "○", title, detail, (part,), turn_id)
-            elif not self._call_answered_by(block.get("tool_use_id"), message, position):
-                glyph, look = status_look("failed" if block.get("is_error") is True else "finished")
-                about = joined(f"for {clip(str(block.get('tool_use_id')))}", detail)
+            elif not self._call_answered_by(block.tool_use_id, message, position):
+                glyph, look = status_look("failed" if block.is_error else "finished")
+                about = joined(f"for {clip(block.tool_use_id or 'no call')}", detail)
                 yield Entry(key, "tool", look, glyph, "tool result", about, (part,), turn_id)
 
-    def _call(self, key: Hashable, message: Message, block: Object, arguments: Part) -> Entry:
-        call_id, turn_id = blocks.string_field(block, "id") or "", message.turn_id
+    def _call(self, key: Hashable, message: Message, block: Outline, arguments: Part) -> Entry:
+        call_id, turn_id = block.id or "", message.turn_id
         result = self._tools.result(call_id, self.snapshot, turn_id)
-        call = ToolBlock(message, 0, by_server=blocks.type_of(block) != "tool_use")
+        call = ToolBlock(message, 0, by_server=block.type != "tool_use")
         state = self._tools.state(self.snapshot, call, result)
         glyph, tone = status_look(state)
         parts, took = [arguments._replace(label="in")], None
@@ -227,7 +232,7 @@ class Conversation:
         said: str = state
         if state == "unanswered" and not self._ledger.carries_tool_results:
             said, tone = "no result in this capture", "muted"
-        name = blocks.string_field(block, "name") or "tool"
+        name = block.name or "tool"
         detail = joined(said, span_text(took), message.label, f"#{message.sequence}")
         return Entry(key, "tool", tone, glyph, name, detail, tuple(parts), turn_id)
 
@@ -251,8 +256,8 @@ class Conversation:
         detail = f"attempt {draft.attempt} · seq {draft.seq}"
         for position, raw in enumerate(draft.raw_blocks):
             ((block, part),) = _read(b"[" + raw + b"]")
-            kind = blocks.type_of(block)
-            title = joined("draft", kind != "text" and kind, blocks.string_field(block, "name"))
+            kind = block.type
+            title = joined("draft", kind != "text" and kind, block.name)
             key = ("draft", draft.turn_id if is_open else id(draft), position)
             entry = Entry(key, "preview", "provisional", "◌", title, detail, (part,), draft.turn_id)
             if not is_open:

@@ -5,22 +5,23 @@ placeholder. So offsets still line up, drafts still only grow, and the findings 
 """
 
 import re
-from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache
+from itertools import islice
+from operator import eq
 from typing import Any
 
 from msgspec import structs
 
 from replayscope.core.events import Deltas, Several, frames_in
-from replayscope.core.frames import Frame
+from replayscope.core.frames import Batch, Frame
 from replayscope.core.history import History
 from replayscope.core.ledger import Ledger
 from replayscope.core.values import count_of, dumps
 from replayscope.formats.dialects import DIALECTS
 from replayscope.formats.files import collector_paused
 from replayscope.formats.reader import Reader
-from replayscope.formats.writers import all_frames, as_recording
+from replayscope.formats.writers import as_recording
 from replayscope.present.secrets import SECRET_FIELD, Finder, Found
 
 _CONTEXT, _LONG_ENOUGH = 12, 8
@@ -97,20 +98,50 @@ def _streams(ledger: Ledger) -> list[_Stream]:
     return list(streams.values())
 
 
+def _pieces(streams: list[_Stream], change: Callable[[bytes], bytes]) -> dict[int, dict[str, str]]:
+    """By frame, what each fragment becomes when its whole text is changed."""
+    pieces: dict[int, dict[str, str]] = {}
+    for stream in streams:
+        changed = change(bytes(stream.text))
+        is_same = changed == stream.text
+        for frame, start, fragment in stream.places:
+            piece = (
+                fragment
+                if is_same
+                else changed[start : start + len(fragment.encode())].decode(errors="replace")
+            )
+            pieces.setdefault(frame, {})[fragment] = piece
+    return pieces
+
+
+def _visited(
+    frame: Frame, pieces: dict[str, str] | None, change: Callable[[str, bool], str]
+) -> Frame:
+    def visit(text: str, name: str, is_secret: bool) -> str:
+        if pieces and name in _FRAGMENT_FIELDS and text in pieces:
+            return pieces[text]
+        is_kept = not is_secret and _is_structure(name) and _WORD.fullmatch(text)
+        return text if is_kept else change(text, is_secret)
+
+    payload, data = frame.payload, frame.data
+    rewritten = _rewrite(payload, visit)
+    if rewritten != payload:
+        data = rewritten.encode() if isinstance(rewritten, str) else dumps(rewritten)
+    return structs.replace(frame, data=data, id=frame.id and change(frame.id, False))
+
+
 class Redactor:
     """One redactor gives a secret the same placeholder in every history that it is given."""
 
     def __init__(self, patterns: Sequence[str] = ()) -> None:
-        self._finder = Finder(patterns)
+        self._whole_finder = self._finder = Finder(patterns)
         self._kinds: dict[bytes, str] = {}
         self._placeholders: dict[bytes, bytes] = {}
-        self._numbers = Counter[str]()
         self._by_context: set[bytes] = set()
         self._literals: re.Pattern[bytes] | None = None
         self._beginnings: dict[bytes, set[tuple[bytes, int, bytes]]] = {}
         self._endings: dict[bytes, tuple[bytes, int]] = {}
         self._contexts: set[tuple[bytes, bytes]] = set()
-        self._clean: set[str] = set()
 
     @property
     def count(self) -> int:
@@ -122,69 +153,57 @@ class Redactor:
         return f"{count_of(self.count, 'secret')} replaced"
 
     def redact(self, history: History) -> History:
-        ledger, reader = history.ledger, Reader(history.ledger.stall_after)
+        ledger, source = history.ledger, self.text(history.source)
+        session_id = ledger.session_id and self.text(ledger.session_id)
         with collector_paused():
-            session_id = ledger.session_id and self.text(ledger.session_id)
-            chunk = bytearray()
-            for line in as_recording(ledger, self._frames(ledger), session_id):
-                chunk += line
-                if len(chunk) > 2**18:
-                    reader.feed(bytes(chunk))
-                    chunk.clear()
-            reader.feed(bytes(chunk))
+            streams = _streams(ledger)
+            self._learn_all(ledger, streams)
+            if not self._kinds:
+                return History(ledger, source)
+            reader = Reader(ledger.stall_after)
+            lines = as_recording(ledger, self._masked_frames(ledger, streams), session_id)
+            while chunk := b"".join(islice(lines, 1000)):
+                reader.feed(chunk)
             reader.finish()
-        return History(reader.ledgers[0], self.text(history.source))
+        return History(reader.ledgers[0], source)
 
     def text(self, text: str) -> str:
+        self._finder = self._whole_finder
         self._learn(text.encode(errors="replace"))
         return self._mask(text.encode(errors="replace")).decode(errors="replace")
 
-    def _frames(self, ledger: Ledger) -> Iterator[Frame]:
-        streams = _streams(ledger)
-        self._clean.clear()
-        fragments: dict[int, dict[str, str]] = {}
+    def _batches(self, ledger: Ledger) -> Iterator[tuple[Batch, range, Finder]]:
+        """Each batch, its frames' numbers, and a finder narrowed down to what it may hold."""
+        count, before = ledger.count, 0
+        for batch in ledger.frames.batches(count):
+            raw = b"\n".join([*batch.payloads, *map(str.encode, batch.ids.values())])
+            yield (
+                batch,
+                range(before + 1, min(count, before + len(batch)) + 1),
+                self._whole_finder.within(raw),
+            )
+            before += len(batch)
+
+    def _learn_all(self, ledger: Ledger, streams: list[_Stream]) -> None:
+        self._finder = self._whole_finder.within(b"\n".join(stream.text for stream in streams))
         for stream in streams:
             self._learn(bytes(stream.text))
-            for frame, _, fragment in stream.places:
-                fragments.setdefault(frame, {})[fragment] = fragment
-        for _ in self._visit_all(ledger, fragments, self._learn_string):
-            pass
-        self._clean.clear()
-        for stream in streams:
-            masked = self._mask(bytes(stream.text))
-            if masked != stream.text:
-                for frame, start, fragment in stream.places:
-                    piece = masked[start : start + len(fragment.encode())]
-                    fragments[frame][fragment] = piece.decode(errors="replace")
-        yield from self._visit_all(ledger, fragments, self._mask_string)
+        pieces = _pieces(streams, bytes)
+        for batch, numbers, finder in self._batches(ledger):
+            for index, number in enumerate(numbers if finder else ()):
+                self._finder = finder.within(bytes(batch.payloads[index]))
+                if self._finder:
+                    _visited(batch.frame(index, number), pieces.get(number), self._learn_string)
 
-    def _visit_all(
-        self,
-        ledger: Ledger,
-        fragments: dict[int, dict[str, str]],
-        change: Callable[[str, bool], str],
-    ) -> Iterator[Frame]:
-        pieces: dict[str, str] = {}
-        clean = self._clean
-
-        def visit(text: str, name: str, is_secret: bool) -> str:
-            if pieces and name in _FRAGMENT_FIELDS and text in pieces:
-                return pieces[text]
-            if not is_secret and (text in clean or (_is_structure(name) and _WORD.fullmatch(text))):
-                return text
-            changed = change(text, is_secret)
-            if changed == text and len(text) < 80 and not is_secret:
-                clean.add(text)
-            return changed
-
-        for frame in all_frames(ledger):
-            pieces = fragments.get(frame.number, {})
-            payload = frame.payload
-            rewritten = _rewrite(payload, visit)
-            data = frame.data
-            if rewritten != payload:
-                data = rewritten.encode() if isinstance(rewritten, str) else dumps(rewritten)
-            yield structs.replace(frame, data=data, id=frame.id and visit(frame.id, "", False))
+    def _masked_frames(self, ledger: Ledger, streams: list[_Stream]) -> Iterator[Frame]:
+        self._finder = self._whole_finder.within(b"\n".join(stream.text for stream in streams))
+        pieces = _pieces(streams, self._mask)
+        for batch, numbers, finder in self._batches(ledger):
+            for index, number in enumerate(numbers):
+                frame, own = batch.frame(index, number), pieces.get(number)
+                self._finder = finder.within(frame.data)
+                is_plain_delta = own and not self._finder and all(map(eq, own, own.values()))
+                yield frame if is_plain_delta else _visited(frame, own, self._mask_string)
 
     def _learn_string(self, text: str, is_secret: bool) -> str:
         data = text.encode()
@@ -195,6 +214,13 @@ class Redactor:
 
     def _mask_string(self, text: str, is_secret: bool) -> str:
         data = text.encode()
+        may_hold_one = self._finder or self._by_context or is_secret
+        if not (
+            may_hold_one
+            or data[-_LONG_ENOUGH:] in self._beginnings
+            or data[:_LONG_ENOUGH] in self._endings
+        ):
+            return text
         masked = self._placeholder(data) if is_secret and data else self._mask(data)
         return masked.decode(errors="replace")
 

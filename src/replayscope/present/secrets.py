@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from copy import copy
 from typing import NamedTuple
 
 from replayscope.core.errors import ReplayscopeError
@@ -11,6 +12,23 @@ _NAMES = (
     r"|(?<!page_)token|authorization|cookie|credentials?)"
 )
 SECRET_FIELD = re.compile(_NAMES + "$", re.IGNORECASE)
+
+
+_NAME_STEMS = {
+    stem.encode(): re.compile(rf"""{stem}{ending}[\\"'\s]*[:=]""".encode())
+    for stem, ending in {
+        "pass": "(?:word|wd|phrase)",
+        "key": "(?<!user_key)(?<!tenant_key)",
+        "credential": "s?",
+        **dict.fromkeys(("pwd", "secret", "token", "authorization", "cookie"), ""),
+    }.items()
+}
+"""These words are everywhere in transcripts, so they hint only when something is assigned."""
+_ESCAPED_ASCII = re.compile(rb"\\(?:u00[2-7]|/)")
+
+
+def _holds(lowered: bytes, hint: bytes) -> bool:
+    return hint in lowered and (hint not in _NAME_STEMS or bool(_NAME_STEMS[hint].search(lowered)))
 
 
 class Pattern(NamedTuple):
@@ -69,7 +87,7 @@ _PATTERNS = [
     ),
     _pattern(
         "secret",
-        "passw passp pwd secret key token authorization cookie credential",
+        " ".join(stem.decode() for stem in _NAME_STEMS),
         r"(?i)"
         + _NAMES
         + r"""(?:\\?["']? ?[:=] ?\\?["'](?P<secret>(?:[^"'\\\n]|\\[^"']){3,4000})"""
@@ -94,15 +112,31 @@ class Found(NamedTuple):
 
 class Finder:
     def __init__(self, own_patterns: Sequence[str] = ()) -> None:
+        self._patterns = _PATTERNS
         try:
             self._own = [re.compile(pattern) for pattern in own_patterns]
         except re.error as error:
             raise ReplayscopeError(f"the pattern {error.pattern!r} is not valid: {error}") from None
 
+    def __bool__(self) -> bool:
+        return bool(self._patterns or self._own)
+
+    def within(self, raw: bytes) -> "Finder":
+        """A finder for the strings in this JSON, with only the patterns that they could match."""
+        if not self._patterns or _ESCAPED_ASCII.search(raw):
+            return self
+        lowered, narrowed = raw.lower(), copy(self)
+        narrowed._patterns = [
+            pattern._replace(hints=hints)
+            for pattern in self._patterns
+            if (hints := tuple(hint for hint in pattern.hints if _holds(lowered, hint)))
+        ]
+        return narrowed
+
     def find(self, text: bytes) -> Iterator[Found]:
-        lowered = text.lower()
-        for kind, hints, expression, by_context in _PATTERNS:
-            if any(map(lowered.__contains__, hints)):
+        lowered = text.lower() if self._patterns else b""
+        for kind, hints, expression, by_context in self._patterns:
+            if any(_holds(lowered, hint) for hint in hints):
                 for match in expression.finditer(text):
                     yield Found(*match.span(match.lastgroup or 0), kind, by_context)
         decoded = text.decode(errors="surrogateescape") if self._own else ""

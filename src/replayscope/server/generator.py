@@ -33,9 +33,9 @@ class Shape:
 
 
 SHAPES = {
-    "chat": Shape(),
-    "tools": Shape(tool_rounds=(2, 6), result_rows=(20, 150), answer_words=(20, 120)),
-    "durable": Shape(previews=False),
+    "chat": Shape(answer_words=(20, 350)),
+    "tools": Shape(tool_rounds=(2, 6), result_rows=(30, 210), answer_words=(60, 340)),
+    "durable": Shape(previews=False, result_rows=(1, 22), answer_words=(20, 350)),
     "brief": Shape(result_rows=(1, 3), answer_words=(4, 25), retry_rate=0.2, failure_rate=0.1),
 }
 

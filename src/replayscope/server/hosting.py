@@ -63,7 +63,7 @@ def _is_unplanned(record: logging.LogRecord) -> bool:
 
 
 class Hosted:
-    """A server that runs inside a `with` block, or from `start` to `stop`. A subclass supplies `routes`."""
+    """A server that runs inside a `with` block, or from `start` to `stop`."""
 
     def __init__(self, host: str, port: int, api_key: str | None) -> None:
         self._host, self._port, self._key = host, port, Secret(api_key or "")

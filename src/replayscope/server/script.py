@@ -185,7 +185,8 @@ class _Scripter:
             iteration = self._iterations.setdefault((run.turn_id, run.slot), upcoming)
         key = (run.attempt, message_id, run.index, run.kind)
         for position, text in enumerate(run.fragments):
-            offset = run.offsets[position] if run.offsets else self._held.get(key, 0)
+            sent = run.offsets[position] if run.offsets else None
+            offset = self._held.get(key, 0) if sent is None else sent
             self._held[key] = offset + len(text.encode())
             yield Fragment(
                 self._advance(self._ledger.time_of(frame + position)),
