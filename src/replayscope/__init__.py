@@ -33,7 +33,7 @@ if TYPE_CHECKING:
     from replayscope.core.findings import Finding
     from replayscope.live.drafts import DraftRoutes
     from replayscope.live.policy import Policy
-    from replayscope.notebook.explorer import explore
+    from replayscope.notebook.sessions import explore
     from replayscope.server.faults import Faults
     from replayscope.server.platform import ReplyPlatform
 
@@ -50,7 +50,7 @@ _HOMES = {
     "core.findings": "Finding",
     "live.drafts": "DraftRoutes",
     "live.policy": "Policy",
-    "notebook.explorer": "explore",
+    "notebook.sessions": "explore",
     "server.faults": "Faults",
     "server.platform": "ReplyPlatform",
 }

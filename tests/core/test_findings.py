@@ -93,12 +93,14 @@ def test_no_false_alarm(story):
 
 
 def test_a_one_turn_stream_may_skip_sequences():
-    assert codes(fold(begun(), update(message(5)), DONE)) == []
+    rows = [update(message(1), change(1, "queued")), update(message(5)), DONE]
+    assert codes(fold(*rows)) == []
+    assert codes(fold(begun(), *rows[1:])) == ["sequence-gap"]
 
 
 def test_a_cured_finding_goes():
     history = fold(begun(), update(message(3, "tool", [result()])), ASKED, DONE)
-    assert [f.code for f in history.at(2).findings] == ["unfinished-turn"]
+    assert [f.code for f in history.at(2).findings] == ["sequence-gap", "unfinished-turn"]
     assert codes(history) == []
 
 

@@ -9,8 +9,10 @@ import pytest
 from helpers import (
     GENERATIONS,
     ROOT,
+    SAMPLES,
     begun,
     codes,
+    delta,
     eventually,
     fold,
     lines,
@@ -193,6 +195,23 @@ def test_a_recording_of_format_version_1_opens():
     history = rs.load(ROOT / "tests/formats/version-1.jsonl")
     assert (len(history.at().messages), history.at().cursor) == (10, "c10.11")
     assert codes(history) == ["preview-discarded"]
+
+
+def test_a_recording_reshaped_with_jq_or_joined_to_another(write):
+    data = (SAMPLES / "refund-incident.jsonl").read_bytes()
+    rows = [json.loads(line) for line in data.splitlines()]
+    for text in (json.dumps(rows), "\n".join(json.dumps(row, indent=2) for row in rows)):
+        assert read(text.encode()).at(41).to_json() == read(data).at(41).to_json()
+    assert codes(read(data * 2), "error", "warning") == []
+    assert len(rs.load_all(write(data + recorded((0, begun()))))) == 2
+
+
+def test_damage_is_never_silent():
+    assert "unreadable-frame" in codes(
+        read(sse(begun(), delta("a")).replace(b'data: {"type": "o', b'dta: {"type": "o'))
+    )
+    with pytest.raises(rs.ReplayscopeError, match=r"not valid JSON: .* line 3"):
+        read(b'{\n "messages": [],\n}\n')
 
 
 def test_a_recording_from_the_future_is_refused():

@@ -113,6 +113,13 @@ def test_one_flag_redacts_every_export(name, write, tmp_path):
         assert not any(KEY[9:].encode() in path.read_bytes() for path in files)
 
 
+def test_a_redacted_history_is_exported_as_it_is_and_not_from_its_file(write, tmp_path):
+    clean = rs.redact(rs.load(write(sse(update(message(1, content=KEY))))))
+    rs.export(clean, "csv", tmp_path / "out")
+    exported = (tmp_path / "out/messages.csv").read_text("utf-8")
+    assert KEY not in exported and "[key-1" in exported
+
+
 def test_inert_covers_every_control_that_it_claims():
     controls = [*range(9), *range(11, 32), *range(0x7F, 0xA0), 0x61C, 0x200E, 0x200F]
     controls += [*range(0x2028, 0x202F), *range(0x2066, 0x206A), 0xDCE9]

@@ -15,7 +15,7 @@ from replayscope.core.history import History
 from replayscope.core.ledger import NEVER, TurnLog
 from replayscope.core.turns import TOKEN_COUNTS, Turn
 from replayscope.core.values import Object, clip, compact
-from replayscope.formats.nvoken import user_of
+from replayscope.formats.nvoken_rows import user_of
 
 Row = tuple[Any, ...]
 

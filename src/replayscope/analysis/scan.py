@@ -3,9 +3,8 @@
 import io
 import os
 import warnings
-from collections import deque
-from collections.abc import Callable, Iterable, Sequence
-from concurrent.futures import Executor, ThreadPoolExecutor, as_completed
+from collections.abc import Callable, Sequence
+from concurrent.futures import Executor, as_completed
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
@@ -17,6 +16,7 @@ from replayscope.analysis.schemas import PIECE_SCHEMAS, check_table
 from replayscope.analysis.tables import SUMMARY_PIECES, unite
 from replayscope.core.errors import ReplayscopeError
 from replayscope.core.history import History
+from replayscope.core.ledger import Ledger
 from replayscope.formats.files import StrPath, collector_paused, expand, read_sessions
 from replayscope.present.progress import progress_bar
 from replayscope.present.redaction import Redactor
@@ -37,31 +37,30 @@ class _Result(NamedTuple):
     failures: list[Failure]
 
 
-Task = list[tuple[str, str]]
-"""Files, each as a name to show and a path that works from any working directory."""
+Task = list[tuple[str, str | Ledger]]
+"""Each a name to show, with a path that works from any working directory or a loaded history."""
 Work = Callable[[Task], _Result]
 Advance = Callable[[int], None]
 
 
-def _work(files: Task, names: Sequence[str], redactor: Redactor | None) -> _Result:
+def _work(task: Task, names: Sequence[str], redactor: Redactor | None) -> _Result:
     rows: dict[str, list[Row]] = {name: [] for name in names}
     failures = []
     with collector_paused():
-        for shown, path in files:
+        for shown, source in task:
             try:
-                for ledger in read_sessions(path):
+                for ledger in read_sessions(source) if isinstance(source, str) else [source]:
                     history = History(ledger, shown)
                     pieces = Pieces(redactor.redact(history) if redactor else history)
                     for name in names:
                         rows[name] += pieces.rows(name)
             except ReplayscopeError as error:
-                failures.append(Failure(shown, str(error).replace(path, shown, 1)))
+                failures.append(Failure(shown, str(error).replace(str(source), shown, 1)))
         packed = {}
         for name in names:
             buffer = io.BytesIO()
-            to_frame(name, rows.pop(name)).write_parquet(
-                buffer, compression="lz4", statistics=False
-            )
+            frame = to_frame(name, rows.pop(name))
+            frame.write_parquet(buffer, compression="lz4", statistics=False)
             packed[name] = buffer.getvalue()
     return _Result(packed, failures)
 
@@ -70,9 +69,15 @@ def _cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def _on_executor(
-    work: Work, tasks: list[Task], executor: Executor, advance: Advance
+def _run(
+    work: Work, tasks: list[Task], executor: Executor | None, advance: Advance
 ) -> list[_Result]:
+    if executor is None:
+        results = []
+        for task in tasks:
+            results.append(work(task))
+            advance(len(task))
+        return results
     futures = {executor.submit(work, task): len(task) for task in tasks}
     try:
         for future in as_completed(futures):
@@ -83,37 +88,11 @@ def _on_executor(
             future.cancel()
 
 
-def _on_cores(work: Work, tasks: list[Task], cores: int, advance: Advance) -> list[_Result]:
-    """This process takes tasks too, so that no time is lost while the others start."""
-    waiting, results = deque(enumerate(tasks)), dict[int, _Result]()
-    helpers = min(cores, len(tasks)) - 1
+def _local_workers(count: int) -> Executor:
+    import loky  # Unlike multiprocessing, it never runs the caller's script again.
 
-    def take_turns(run: Work) -> None:
-        while True:
-            try:
-                number, task = waiting.popleft()
-            except IndexError:
-                return
-            results[number] = run(task)
-            advance(len(task))
-
-    def elsewhere(task: Task) -> _Result:
-        import loky  # Unlike multiprocessing, it never runs the caller's script again.
-
-        pool = loky.get_reusable_executor(helpers, timeout=30, env={"POLARS_MAX_THREADS": "1"})
-        result: _Result = pool.submit(work, task).result()
-        return result
-
-    # Two tasks in hand for each helper, so that none waits for this busy process to feed it.
-    with ThreadPoolExecutor(2 * helpers or 1) as feeders:
-        fed = [feeders.submit(take_turns, elsewhere) for _ in range(2 * helpers)]
-        try:
-            take_turns(work)
-        finally:
-            waiting.clear()
-    for future in fed:
-        future.result()
-    return [results[number] for number in range(len(tasks))]
+    pool: Executor = loky.get_reusable_executor(count, timeout=30, env={"POLARS_MAX_THREADS": "1"})
+    return pool
 
 
 class Scan:
@@ -121,7 +100,7 @@ class Scan:
 
     def __init__(
         self,
-        paths: Iterable[StrPath],
+        sources: Sequence[StrPath | History],
         *,
         executor: Executor | None = None,
         workers: int | None = None,
@@ -129,7 +108,8 @@ class Scan:
         redactor: Redactor | None = None,
         tables: Sequence[str] = (),
     ) -> None:
-        given = list(paths)
+        given = [each for each in sources if not isinstance(each, History)]
+        self._loaded: Task = [(h.source, h.ledger) for h in sources if isinstance(h, History)]
         self._datasets = [Path(p) for p in given if Path(p, "sessions.parquet").is_file()]
         self.files = expand([path for path in given if Path(path) not in self._datasets])
         self.errors: list[Failure] = []
@@ -148,7 +128,7 @@ class Scan:
         ]
         workers = self._workers or (_cores() if sum(costs) > _WORTH_STARTING_WORKERS else 1)
         tasks: list[Task] = [[]]
-        size, room = 0, min(_BYTES_IN_A_TASK, sum(costs) / (workers * 24))
+        size, room = 0, min(_BYTES_IN_A_TASK, sum(costs) / (workers * 8))
         for file, cost in zip(self.files, costs, strict=True):
             if size > max(room, _BYTES_IN_A_TASK / 16):
                 tasks.append([])
@@ -157,14 +137,15 @@ class Scan:
             size += cost
         work = partial(_work, names=names, redactor=self._redactor)
         # Placeholders are numbered as secrets are met, so one redactor must meet them all.
-        must_stay = self._redactor is not None or "-" in self.files
+        executor = None
+        if self._redactor is None and "-" not in self.files:
+            is_shared = workers > 1 and len(tasks) > 1
+            executor = self._executor or (_local_workers(workers) if is_shared else None)
         with progress_bar(
             "Reading", len(self.files), wanted=self._progress and len(self.files) > 20
         ) as advance:
-            if self._executor and not must_stay:
-                results = _on_executor(work, tasks, self._executor, advance)
-            else:
-                results = _on_cores(work, tasks, 1 if must_stay else workers, advance)
+            results = _run(work, tasks, executor, advance)
+        results += [work(self._loaded)] if self._loaded else []
         for name in names:
             self._packed[name] = [result.pieces[name] for result in results]
         fresh = [f for result in results for f in result.failures if f not in self.errors]

@@ -75,11 +75,11 @@ def export(
             raise ReplayscopeError("tables take every session; filter them by `session_id`")
         if any(os.path.realpath(path) == os.path.realpath(out) for path in paths):
             raise ReplayscopeError(f"{out}: it is an input, so it is left as it is")
-        scan = Scan(paths, executor=executor, redactor=redactor, tables=TABLES)
+        scan = Scan(sources, executor=executor, redactor=redactor, tables=TABLES)
         errors = [failure.message for failure in scan.errors]
         if errors and not len(scan):
             raise ReplayscopeError(errors[0])
-        with replacing(out, inputs=scan.files) as draft:
+        with replacing(out, inputs=[*paths, *scan.files]) as draft:
             write_dataset(scan, draft, format)
     else:
         histories = list(_histories(sources, session, split=format in ("markdown", "replies")))

@@ -28,6 +28,7 @@ _pattern_option = click.option(
 
 
 def _stats_lines(summary: dict[str, Any]) -> Iterator["Pieces"]:
+    from replayscope.core.values import count_of
     from replayscope.present.text import inert_line, joined, span_text
 
     def number(value: float | None) -> str:
@@ -67,7 +68,11 @@ def _stats_lines(summary: dict[str, Any]) -> Iterator["Pieces"]:
         *(
             (
                 f"tool {tool['name']}",
-                f"{tool['calls']:,} calls · {tool['errors']:,} failed · {spread(tool['latency'])}",
+                joined(
+                    count_of(tool["calls"], "call"),
+                    f"{tool['errors']:,} failed",
+                    spread(tool["latency"]),
+                ),
             )
             for tool in summary["tools"]
         ),

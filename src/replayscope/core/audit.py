@@ -18,7 +18,8 @@ def findings_at(snapshot: Snapshot, tools: Tools) -> list[Finding]:
         found.append(ledger.truncation)
     if not snapshot.reconstructed and not ledger.is_mid_cut(frame):
         gaps = list(_sequence_gaps(snapshot))
-        if frame < ledger.one_turn_from and len(snapshot.turn_logs) > 1:
+        is_session = frame >= ledger.whole_session_from or len(snapshot.turn_logs) > 1
+        if is_session and frame < ledger.one_turn_from:
             found += gaps
         found += _tool_findings(snapshot, tools, is_whole=not gaps)
         found += _unfinished(snapshot)

@@ -5,7 +5,7 @@ from datetime import datetime
 from functools import cached_property
 from itertools import accumulate
 
-from replayscope.core.events import FINAL_STATUSES, Change, Message, Note
+from replayscope.core.events import FINAL_STATUSES, Change, Message
 from replayscope.core.ledger import NEVER, Ledger, TurnLog, stamped_by
 from replayscope.core.turns import DAWN
 
@@ -129,15 +129,7 @@ class CatchUps:
         rows: list[Row] = [*messages, *changes]
         if not rows:
             return False
-        if kind == "page" or len({row.turn_id for row in rows}) > 1 or self._is_drained(frame):
+        if kind == "page" or len({row.turn_id for row in rows}) > 1 or ledger.is_draining(frame):
             return True
         follows_previews = frame > 1 and ledger.kind_of(frame - 1) == "preview"
         return len(rows) > _MOST_ROWS_IN_A_LIVE_FRAME and not follows_previews
-
-    def _is_drained(self, frame: int) -> bool:
-        marks = self._ledger.marks
-        for position in reversed(range(stamped_by(marks, frame))):
-            event = marks[position].event
-            if isinstance(event, Note):
-                return event.kind == "drain"
-        return False

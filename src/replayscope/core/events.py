@@ -90,6 +90,8 @@ class Update(Struct, gc=False):
     more: bool = False
     """The cut or the catch-up that this belongs to has not ended."""
     source: Literal["stream", "page", "read"] = "stream"
+    is_whole_session: bool = False
+    """The frame is known to come from a read of the whole session."""
     only_turn: str | None = None
     """The turn that the frame, and so its cursor, is limited to."""
     session: Object | None = None

@@ -109,6 +109,8 @@ class Fold:
             cursor = cursor or event_id
         if scope:
             ledger.one_turn_from = min(ledger.one_turn_from, frame)
+        elif update.is_whole_session and frame < ledger.whole_session_from:
+            ledger.whole_session_from = frame
         if cursor:
             ledger.cursors.append(cursor)
             ledger.cursor_frames.append(frame)
@@ -176,6 +178,7 @@ class Fold:
 
     def _note(self, note: Note, frame: int) -> None:
         self.ledger.marks.append(Mark(frame, note))
+        self.ledger.draining.append(Stamped(frame, note.kind == "drain"))
         if note.kind in ("connected", "disconnected"):
             self._previews.reconnect(frame)
         if note.kind == "connected":

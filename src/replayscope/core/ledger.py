@@ -199,6 +199,7 @@ class Ledger:
         self.silences: list[Stamped] = []
         """Long waits, in seconds, while connected with previews on; stamped where they ended."""
         self.mid_cut: list[Stamped] = []
+        self.draining: list[Stamped] = []
 
         self.cursor_frames = array("Q")
         self.cursors: list[str] = []
@@ -212,6 +213,7 @@ class Ledger:
         self.messages_unordered_from = NEVER
         self.turns_unordered_from = NEVER
         self.one_turn_from = NEVER
+        self.whole_session_from = NEVER
         self.highest_sequence = 0
 
     def turn(self, turn_id: str, frame: int) -> TurnLog:
@@ -244,9 +246,19 @@ class Ledger:
         return range(self.step_starts[step], min(end, self.count + 1))
 
     def is_mid_cut(self, frame: int) -> bool:
-        known = stamped_by(self.mid_cut, frame)
-        return bool(known and self.mid_cut[known - 1].value)
+        return bool(_value_at(self.mid_cut, frame))
+
+    def is_draining(self, frame: int) -> bool:
+        return bool(_value_at(self.draining, frame))
+
+    @property
+    def has_drained_rows(self) -> bool:
+        return "page" in self.step_kinds or any(value for _, value in self.draining)
 
     def session_at(self, frame: int) -> Object:
-        known = stamped_by(self.sessions, frame)
-        return self.sessions[known - 1].value if known else {}
+        return _value_at(self.sessions, frame) or {}
+
+
+def _value_at(values: list[Stamped], frame: int) -> Any:
+    known = stamped_by(values, frame)
+    return values[known - 1].value if known else None

@@ -2,7 +2,7 @@
 
 import re
 from bisect import bisect_right
-from datetime import UTC, datetime, timedelta
+from datetime import MAXYEAR, MINYEAR, UTC, datetime, timedelta
 from typing import NamedTuple
 
 from replayscope.core.catch_up import CatchUps, Row, Stretch, saved_time
@@ -28,12 +28,13 @@ def parse_span(text: str) -> timedelta | None:
 def parse_time(text: str) -> datetime | None:
     try:
         return as_utc(datetime.fromisoformat(text))
-    except (ValueError, OverflowError):
+    except ValueError:
         return None
 
 
 def as_utc(time: datetime) -> datetime:
-    return time.astimezone(UTC) if time.tzinfo else time.replace(tzinfo=UTC)
+    is_convertible = time.tzinfo and MINYEAR < time.year < MAXYEAR  # A zero time would overflow.
+    return time.astimezone(UTC) if is_convertible else time.replace(tzinfo=UTC)
 
 
 def iso(time: datetime) -> str:

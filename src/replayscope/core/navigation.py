@@ -5,7 +5,6 @@ from collections import Counter
 from collections.abc import Iterable
 
 from replayscope.core.catch_up import Stretch, rows_of
-from replayscope.core.events import Note
 from replayscope.core.history import History
 from replayscope.core.ledger import TurnLog, frame_of, stamped_by
 from replayscope.core.snapshot import Moment
@@ -82,9 +81,7 @@ class Axis:
         since = self._stretches[-1].first if self._stretches else self._frames + 1
         messages, changes = rows_of(ledger, since, count)
         rows = Counter(map(frame_of, [*messages, *changes]))
-        is_drained = "page" in ledger.step_kinds or any(
-            isinstance(mark.event, Note) and mark.event.kind == "drain" for mark in ledger.marks
-        )
+        is_drained = ledger.has_drained_rows
         for frame in sorted(frame for frame, n in rows.items() if n > 1 or is_drained):
             is_new = not stretches or frame > stretches[-1].last
             if is_new and (stretch := self._history.moments.catch_ups.around(frame)):

@@ -16,6 +16,7 @@ from replayscope.core.events import (
     Event,
     Message,
     Several,
+    Unknown,
     Update,
 )
 from replayscope.core.frames import Payload
@@ -120,6 +121,8 @@ class ClaudeCode(Dialect):
             self._written.add((line.uuid or str(self._sequence), hash(content)))
             events = self._talk(line, said, content, openings, time)
             self._last_time = time
+        elif said is None and bytes(line.message).startswith(b"{") and line.type != "system":
+            events = [Unknown(line.type)]
         elif line.subtype == "compact_boundary":
             compaction = Compaction(line.uuid or str(self._sequence), self._sequence)
             events = [Update(source="read", compactions=[compaction])]

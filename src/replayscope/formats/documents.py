@@ -9,10 +9,10 @@ import msgspec
 from msgspec import Raw
 
 from replayscope.core.frames import Batch, Payload
-from replayscope.core.values import UNDECODABLE, load_object, mend
+from replayscope.core.values import UNDECODABLE, load_object, mend, skim
 from replayscope.formats import har
 from replayscope.formats.framing import MAX_DOCUMENT_BYTES
-from replayscope.formats.json_lines import is_wrapper, unwrap
+from replayscope.formats.json_lines import FORMAT, is_wrapper, unwrap
 
 HTTP_HEAD = re.compile(rb"HTTP/[\d.]+ \d{3}[^\r\n]*\r?\n(?:[^\r\n]+\r?\n)*\r?\n")
 _decode_values = msgspec.json.Decoder(Raw).decode_lines
@@ -31,7 +31,10 @@ class Documents:
 
     def _values(self, block: bytes) -> tuple[list[Payload], bool]:
         if self._latest[0] is not block:
-            self._latest = (block, *_values(block))
+            values, torn = _values(block)
+            first = values[0] if values and len(values[0]) < 2**16 else b""
+            is_recording = (load_object(first) or {}).get("format") == FORMAT
+            self._latest = (block, values[is_recording:], torn)
         return self._latest[1:]
 
     def split(self, block: bytes) -> Batch:
@@ -69,8 +72,29 @@ def _values(block: bytes) -> tuple[list[Payload], bool]:
                 values += _decode_array(value) if memoryview(value)[0] == ord("[") else [value]
             return values, False
     pieces = list(_salvage(block.decode()))
-    torn = bool(pieces) and not pieces[-1][1]
+    torn = bool(pieces) and not pieces[-1][1] and _is_cut_short(pieces[-1][0])
     return [text.encode() for text, _ in (pieces[:-1] if torn else pieces)], torn
+
+
+def _is_cut_short(text: str) -> bool:
+    try:
+        skim(text)
+    except UNDECODABLE as error:
+        return "truncated" in str(error)
+    return False
+
+
+def _refuse(constant: str) -> None:
+    raise ValueError(f"{constant} is not a JSON value")
+
+
+def why_not_json(block: bytes) -> str | None:
+    """What is wrong with a document that nothing could be read from."""
+    try:
+        json.JSONDecoder(parse_constant=_refuse).raw_decode(block.decode(errors="replace"))
+    except UNDECODABLE as error:
+        return str(error)
+    return None
 
 
 def _salvage(text: str) -> Iterator[tuple[str, bool]]:

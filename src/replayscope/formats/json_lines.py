@@ -12,8 +12,11 @@ from msgspec import Raw
 from replayscope.core.frames import Batch, Payload
 from replayscope.core.moments import parse_time
 from replayscope.core.values import UNDECODABLE, Object, decode_mending, dumps, loads
+from replayscope.formats.dialect import NOTE_PREFIX
 from replayscope.formats.framing import MAX_FRAME_BYTES, is_json, unix_newlines
 
+FORMAT = "replayscope"
+HEADER = f"{NOTE_PREFIX}header"
 _BODY_KEYS = ("data", "body", "reply", "payload")
 _TIME_KEYS = ("at", "time", "timestamp", "ts", "t", "received_at", "arrived_at", "@timestamp")
 _PAYLOAD_KEYS = {"type", "choices", "blocks", "messages", "in_reply_to_delivery_id"}
@@ -32,7 +35,7 @@ _decode_recorded = msgspec.json.Decoder(_Recorded).decode_lines
 
 def is_wrapper(value: Object) -> bool:
     has_body = any(isinstance(value.get(key), dict | str) for key in _BODY_KEYS)
-    return has_body and not _PAYLOAD_KEYS & value.keys()
+    return (has_body and not _PAYLOAD_KEYS & value.keys()) or value.get("format") == FORMAT
 
 
 def time_from(value: Any) -> datetime | None:
@@ -53,7 +56,9 @@ def unwrap(values: list[Payload], *, quoted: bool = False) -> Batch:
         try:
             fields = decode_mending(_decode_fields, value)
             key = next((key for key in _BODY_KEYS if key in fields), None)
-            if key and not _PAYLOAD_KEYS & fields.keys():
+            if key is None and _string(fields, "format") == FORMAT:
+                event = HEADER  # Recordings have been joined, or reshaped with `jq`.
+            elif key and not _PAYLOAD_KEYS & fields.keys():
                 body = fields[key]
                 if not quoted and memoryview(body)[0] == ord('"'):
                     body = loads(body).encode()

@@ -11,7 +11,7 @@ from pathlib import Path
 from replayscope.core.errors import ReplayscopeError
 from replayscope.core.values import load_object
 from replayscope.formats.files import StrPath, naming
-from replayscope.formats.recognition import FORMAT
+from replayscope.formats.json_lines import FORMAT
 
 
 def _refuse_if_precious(target: Path, inputs: Sequence[StrPath]) -> None:
@@ -29,9 +29,8 @@ def _refuse_if_precious(target: Path, inputs: Sequence[StrPath]) -> None:
 def replacing(out: StrPath, *, inputs: Sequence[StrPath]) -> Iterator[Path]:
     """A path to write a file or a folder at. It takes `out`'s place only if all goes well."""
     target = Path(os.path.realpath(Path(out).expanduser()))
-    is_stream = os.fspath(out) == "-" or (
-        target.exists() and not target.is_file() and not target.is_dir()
-    )
+    is_special = os.path.exists(out) and not os.path.isfile(out) and not os.path.isdir(out)
+    is_stream = os.fspath(out) == "-" or is_special
     with naming(out):
         if not is_stream:
             _refuse_if_precious(target, inputs)

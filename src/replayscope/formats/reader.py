@@ -12,7 +12,7 @@ from replayscope.core.frames import Batch
 from replayscope.core.ledger import Ledger
 from replayscope.core.values import Object
 from replayscope.formats.dialects import DIALECTS, EXPECTED, dialect_of
-from replayscope.formats.documents import Documents
+from replayscope.formats.documents import Documents, why_not_json
 from replayscope.formats.framing import MAX_FRAME_BYTES, Framing
 from replayscope.formats.recognition import recognise
 from replayscope.formats.retention import Blocks
@@ -87,6 +87,8 @@ class Reader:
             if length:
                 self._fold_block(self._framing, rest[:length])
         if self._target is None:
+            if isinstance(self._framing, Documents) and not torn and self._blocks.getters:
+                self._refuse_bad_json(self._blocks.getters[0]())
             raise self._refusal(torn=torn)
         self._target.finish()
         if torn:
@@ -99,6 +101,11 @@ class Reader:
         rest = bytes(self._pending)
         self._pending.clear()
         return rest
+
+    @staticmethod
+    def _refuse_bad_json(block: bytes) -> None:
+        if why := why_not_json(block):
+            raise ReplayscopeError(f"it is not valid JSON: {why}")
 
     def _refusal(self, *, torn: bool = False) -> ReplayscopeError:
         what = "it ends inside its first frame" if torn else "it is not a transcript"

@@ -7,10 +7,9 @@ from replayscope.core.errors import ReplayscopeError
 from replayscope.core.values import Object, load_object
 from replayscope.formats.documents import HTTP_HEAD, Documents
 from replayscope.formats.framing import Framing
-from replayscope.formats.json_lines import JsonLines, is_wrapper
+from replayscope.formats.json_lines import FORMAT, JsonLines, is_wrapper
 from replayscope.formats.sse import Sse
 
-FORMAT = "replayscope"
 VERSION = 1
 PATIENCE_LINES = 200
 _LINE = re.compile(rb"[^\r\n]+")
@@ -55,7 +54,7 @@ def _json_layout(data: bytearray, start: int, end: int) -> Layout:
         version = first.get("version")
         if type(version) is not int or not 1 <= version <= VERSION:
             raise ReplayscopeError(
-                f"it is a recording of format version {version}, and this release reads up to "
+                f"it is a recording of format version {version!r}, and this release reads up to "
                 f"version {VERSION}: upgrade replayscope"
             )
         return Layout(JsonLines(recorded=True), end, first)

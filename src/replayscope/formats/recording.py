@@ -18,8 +18,9 @@ from replayscope.core.values import Object, clip, dumps, load_object
 from replayscope.formats.dialect import NOTE_PREFIX
 from replayscope.formats.files import CHUNK, StrPath, collector_paused, naming
 from replayscope.formats.framing import is_json
+from replayscope.formats.json_lines import FORMAT
 from replayscope.formats.reader import Reader
-from replayscope.formats.recognition import FORMAT, VERSION
+from replayscope.formats.recognition import VERSION
 
 _quoted = lru_cache(maxsize=256)(dumps)
 _SHORTEST_REAL_KEY = 12

@@ -7,6 +7,7 @@ from replayscope.core.frames import Batch
 from replayscope.formats.framing import MAX_FRAME_BYTES, is_json, unix_newlines
 
 DONE = b"[DONE]"
+_FIELDS = (b"data", b"event", b"id", b"retry", b"")
 _FRAME_FIELD = re.compile(rb"^(?:data|event|id)\b|^(?:d|da|dat|e|ev|eve|even|i)\Z", re.MULTILINE)
 
 
@@ -64,7 +65,9 @@ def _parse(block: bytes, line_numbers: list[int] | None) -> Batch:
             value = None
         elif (value := line.removeprefix(b"data: ")) is line:
             field, _, value = line.partition(b":")
-            if field != b"data":
+            if field not in _FIELDS and (b"data:" in line or (event and b"{" in line)):
+                value = line  # A damaged payload must be reported, not skipped as an unknown field.
+            elif field != b"data":
                 if field == b"id" and data is None:
                     event_id = value.strip().decode(errors="replace")
                 elif field == b"id":

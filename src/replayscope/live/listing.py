@@ -6,7 +6,7 @@ from typing import NamedTuple
 from replayscope.core.blocks import string_field
 from replayscope.core.moments import parse_time
 from replayscope.core.values import Object, objects_in
-from replayscope.formats.nvoken import user_of
+from replayscope.formats.nvoken_rows import user_of
 from replayscope.live import routes
 from replayscope.live.client import Client
 from replayscope.live.settings import Settings

@@ -152,14 +152,13 @@ class Watcher:
         retry_at = time.monotonic() + (resume.delay if resume else 0)
         self._attempts += 1
         if ending.cause == "idle":
+            self._begin_spell("idle")
             self._status = Status("idle")
-            self._begin_spell("idle", note("idle"))
         elif ending.cause != "rotate":
-            self._status = Status("reconnecting", reason, retry_at)
             if streak.begun:
-                self._begin_spell(
-                    "outage", note("disconnected", reason=reason, status=ending.status)
-                )
+                self._begin_spell("disconnected", reason=reason, status=ending.status)
+            self._status = Status("reconnecting", reason, retry_at)
+
             with suppress(LinkError):
                 await self.after_doubt()
         if self.done:
@@ -169,7 +168,9 @@ class Watcher:
         self._streak = resume.streak
         await asyncio.sleep(max(0.0, retry_at - time.monotonic()))
 
-    def _begin_spell(self, spell: str, start: Received) -> None:
-        if self._spell != spell:
-            self._spell = spell
-            self.recorder.append([start])
+    def _begin_spell(self, kind: str, **details: object) -> None:
+        """One note ends the spell before, if there was one, and begins this one."""
+        if self._spell != kind:
+            attempts = self.end_spell() if self._spell else None
+            self._spell = kind
+            self.recorder.append([note(kind, attempts=attempts, **details)])

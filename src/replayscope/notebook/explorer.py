@@ -1,29 +1,24 @@
-"""`rs.explore`: a playhead over a history, of which only a window goes to the browser."""
+"""A playhead over a history, of which only a window goes to the browser."""
 
 import threading
 import time
 from collections.abc import Hashable, Iterator
 from contextlib import contextmanager
-from os import PathLike
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import ipywidgets as w
 import traitlets
 
-from replayscope.api.history import Diff, History, Snapshot, load
+from replayscope.api.history import Diff, History, Snapshot
 from replayscope.core.errors import ReplayscopeError
 from replayscope.core.ledger import stamped_by
 from replayscope.core.navigation import Axis, end_of
 from replayscope.core.search import Hit
 from replayscope.core.snapshot import Moment
 from replayscope.core.values import clip
-from replayscope.formats.files import StrPath
 from replayscope.present import html, plain
 from replayscope.present.conversation import Conversation
 from replayscope.present.text import inert_line, joined
-
-if TYPE_CHECKING:
-    from replayscope.api.scanning import Scan
 
 _POLL_SECONDS = 0.2
 _MOST_OPTIONS = 100
@@ -89,7 +84,7 @@ class Explorer(w.VBox):  # type: ignore[misc]
         )
         self.transcript.layout = w.Layout(flex="1 0 auto")
         self.changes.layout = w.Layout(
-            flex="1 1 0", height="440px", overflow="auto", display="none"
+            flex="1 1 0", height="440px", overflow="auto", display="none", margin="0 0 0 16px"
         )
         tools = [
             self.turns,
@@ -257,54 +252,3 @@ class Explorer(w.VBox):  # type: ignore[misc]
 def _around(position: int, length: int) -> range:
     start = max(0, position // (_MOST_OPTIONS // 2) - 1) * (_MOST_OPTIONS // 2)
     return range(start, min(length, start + _MOST_OPTIONS + _MOST_OPTIONS // 2))
-
-
-class SessionExplorer(w.VBox):  # type: ignore[misc]
-    """Picks a session of a scan, the most troubled first, and explores it."""
-
-    def __init__(self, scan: "Scan") -> None:
-        rows = (
-            scan.table("sessions")
-            .sort("errors", "failed_turns", "tool_errors", descending=True)
-            .collect()
-        )
-        self._scan = scan
-        self._options = [
-            (
-                inert_line(f"{r['session_id']} · {r['turns']} turns, {r['failed_turns']} failed"),
-                r["session_id"],
-            )
-            for r in rows.iter_rows(named=True)
-        ]
-        self.explorer: Explorer | None = None
-        self.sessions = w.Dropdown(layout=w.Layout(width="520px"))
-        self.filter = w.Text(placeholder=f"Narrow down {len(rows):,} sessions")
-        self._bar = w.HBox([self.sessions, self.filter])
-        super().__init__([self._bar])
-        self.sessions.observe(lambda change: self._open(change["new"]), "value")
-        self.filter.observe(lambda _: self._offer(), "value")
-        self._offer()
-
-    def _offer(self) -> None:
-        wanted = [each for each in self._options if self.filter.value.lower() in each[0].lower()]
-        self.sessions.options = [("Choose a session…", None), *wanted[:1000]]
-
-    def _open(self, session_id: str | None) -> None:
-        if session_id is None:
-            return
-        if self.explorer is not None:
-            self.explorer.close()
-        try:
-            self.explorer = Explorer(self._scan.load(session_id))
-            self.children = [self._bar, self.explorer]
-        except ReplayscopeError as error:
-            self.children = [self._bar, w.HTML(html.styled(html.remark(str(error))))]
-
-
-def explore(source: "History | Scan | StrPath") -> Explorer | SessionExplorer:
-    """The widget for a history, live or not, or a file; for a scan, a session picker first."""
-    if isinstance(source, History):
-        return Explorer(source)
-    if isinstance(source, str | PathLike):
-        return Explorer(load(source))
-    return SessionExplorer(source)

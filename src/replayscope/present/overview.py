@@ -46,7 +46,7 @@ def facts(
 def blind_spots(history: History, last: Snapshot) -> list[str]:
     ledger = history.ledger
     notes = [mark.event for mark in ledger.marks if isinstance(mark.event, Note)]
-    is_drained = "page" in ledger.step_kinds or any(note.kind == "drain" for note in notes)
+    is_drained = ledger.has_drained_rows
     has_previews = bool(ledger.previews.all or ledger.drafts.all)
     first = last.messages[0].sequence if last.messages else 1
     spots = {

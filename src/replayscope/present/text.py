@@ -24,7 +24,7 @@ _STATUS_LOOKS: dict[str | None, tuple[str, Tone]] = {
 SEVERITY_LOOKS: dict[str, tuple[str, Tone]] = {
     "error": ("✗", "error"),
     "warning": ("!", "warning"),
-    "info": ("i", "muted"),
+    "info": ("•", "muted"),
 }
 
 

@@ -22,7 +22,7 @@ from replayscope.core.ledger import Ledger
 from replayscope.core.moments import Moments
 from replayscope.core.values import Object
 from replayscope.formats.dialects import DIALECTS
-from replayscope.formats.nvoken import rows_as_sent, user_of
+from replayscope.formats.nvoken_rows import rows_as_sent, user_of
 
 EPOCH = datetime(2026, 1, 1, tzinfo=UTC)
 EVEN_STEP = timedelta(milliseconds=30)
