@@ -9,7 +9,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from replayscope.formats import sse
-from replayscope.formats.recording import Received, frame_lines, header_line
+from replayscope.formats.recording import Received, frame_lines, header_line, note
 from replayscope.server.author import Author, text
 from replayscope.server.generator import SHAPES, Shape, generate
 from replayscope.server.wire import capture
@@ -78,6 +78,7 @@ def _frames(path):
 def recording(shape, megabytes):
     def pieces():
         yield header_line({})
+        yield frame_lines([note("connected")], datetime.fromtimestamp(1.8e9, UTC))
         for number, frame in enumerate(_frames(stream(shape, megabytes))):
             yield frame_lines([frame], datetime.fromtimestamp(1.8e9 + number / 997, UTC))
 

@@ -22,7 +22,7 @@ from replayscope.core.events import (
     Update,
 )
 from replayscope.core.frames import Batch
-from replayscope.core.ledger import Draft, Ledger, Mark, Stamped, StepKind
+from replayscope.core.ledger import Draft, Ledger, Mark, Stamped, StepKind, stamped_by
 from replayscope.core.previews import Previews
 from replayscope.core.replies import Delivery
 from replayscope.core.rows import Rows
@@ -225,8 +225,8 @@ class Fold:
         ledger, before = self.ledger, self._frames_before
         ledger.has_arrival_times = True
         ledger.times[before:] = arrivals
-        marks = ledger.marks
-        fresh = {mark.frame: mark.event for mark in marks[-len(arrivals) :] if mark.frame > before}
+        recent = ledger.marks[stamped_by(ledger.marks, before) :]
+        fresh = {frame: event for frame, event in recent if not isinstance(event, Resync)}
         previous = ledger.times[before - 1] if before else None
         first, last = previous or arrivals[0], arrivals[-1]
         if not fresh and first and last and timedelta(0) <= last - first < self._stall_after:
@@ -239,7 +239,7 @@ class Fold:
                 waited = arrival - previous
                 if waited >= self._stall_after:
                     ledger.silences.append(Stamped(frame, waited.total_seconds()))
-            if isinstance(mark, Note | Closing):
+            if mark is not None:
                 self._watching = (
                     isinstance(mark, Note) and mark.kind == "connected" and mark.previews
                 )

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 from datetime import datetime
 from itertools import accumulate
+from operator import attrgetter
 
 from msgspec import Struct, field
 
@@ -78,8 +79,9 @@ class Previews:
             return slot <= turn.saved_iteration
         # Indexed here, so that a history with no deltas never pays for it.
         messages = self._ledger.messages
-        self._saved_ids.update([message.id for message in messages[self._messages_indexed :]])
-        self._messages_indexed = len(messages)
+        if len(messages) > self._messages_indexed:
+            self._saved_ids.update(map(attrgetter("id"), messages[self._messages_indexed :]))
+            self._messages_indexed = len(messages)
         return slot in self._saved_ids
 
     def _append(

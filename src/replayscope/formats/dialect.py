@@ -1,6 +1,7 @@
 """What a wire format has to offer, and the handling of bad frames that all of them share."""
 
-from itertools import groupby
+from itertools import compress, count, islice
+from operator import ne
 from typing import ClassVar
 
 import msgspec
@@ -42,9 +43,10 @@ class Dialect:
 
     def decode(self, batch: Batch) -> list[Event]:
         out: list[Event] = []
-        start = 0
-        for event, group in groupby(batch.events):
-            payloads = batch.payloads[start : (start := start + len(list(group)))]
+        events, start = batch.events, 0
+        changes = compress(count(1), map(ne, events, islice(events, 1, None)))
+        for end in (*changes, len(events)) if events else ():
+            event, payloads, start = events[start], batch.payloads[start:end], end
             if event.startswith(NOTE_PREFIX):
                 out += (_note(event.removeprefix(NOTE_PREFIX), data) for data in payloads)
             else:

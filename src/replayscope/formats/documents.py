@@ -14,7 +14,7 @@ from replayscope.formats import har
 from replayscope.formats.framing import MAX_DOCUMENT_BYTES
 from replayscope.formats.json_lines import FORMAT, is_wrapper, unwrap
 
-HTTP_HEAD = re.compile(rb"HTTP/[\d.]+ \d{3}[^\r\n]*\r?\n(?:[^\r\n]+\r?\n)*\r?\n")
+HTTP_HEAD = re.compile(rb"(?<![^\n}\]])HTTP/[\d.]+ \d{3}[^\r\n]*\r?\n(?:[^\r\n]+\r?\n)*\r?\n")
 _decode_values = msgspec.json.Decoder(Raw).decode_lines
 _decode_array = msgspec.json.Decoder(list[Raw]).decode
 _BETWEEN_VALUES = re.compile(r"[\s,\[\]]*")

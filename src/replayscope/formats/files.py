@@ -21,7 +21,8 @@ from replayscope.core.values import clip
 from replayscope.formats.reader import Reader
 
 StrPath = str | os.PathLike[str]
-CHUNK = 2**18
+CHUNK = 96 * 2**10
+"""Small enough that a chunk and its objects stay in the CPU's cache and the allocator's pools."""
 MAX_DECOMPRESSED_BYTES = 8 * 2**30
 MAX_COMPRESSION_RATIO = 500
 NOTES_SUFFIX = ".notes.json"

@@ -50,7 +50,7 @@ def frame_lines(frames: Iterable[Received], arrived: datetime | None) -> bytes:
         if not is_json(data) or data.lstrip().startswith(b'"'):
             data = dumps(data.decode(errors="replace"))
         elif b"\n" in data or b"\r" in data:
-            data = re.sub(rb"\s*[\r\n]\s*", b"", data)
+            data = b"".join(map(bytes.strip, data.splitlines()))
         own_id = b',"id":' + dumps(event_id) if event_id else b""
         lines.append(b'%s%s%s,"data":%s}\n' % (opening, _quoted(event), own_id, data))
     return b"".join(lines)
