@@ -90,6 +90,12 @@ def test_a_bad_file_is_named_and_spoils_nothing(folder, write):
     assert (len(scan), len(scan.errors)) == (12, 1)
 
 
+def test_statistics_by_group(folder):
+    groups = rs.scan(folder[0]).stats(by="status")
+    assert groups["failed"]["errors"] == {"provider_error": folder[1]["failed"]}
+    assert sum(group["output_tokens"] for group in groups.values()) == folder[1]["output_tokens"]
+
+
 def test_workers_need_no_main_guard(folder, write):
     write(stream_of(generate(0, 8).script) * 50, "logs/0.sse")
     code = f"import replayscope as rs\nprint(len(rs.scan({str(folder[0])!r}, workers=2)))"
@@ -124,6 +130,12 @@ def test_dask_writes_a_dataset_that_others_read(folder, tmp_path):
         == folder[1]["output_tokens"]
     )
     assert rs.scan([dataset, folder[0]]).stats() == local.stats()
+
+
+def test_transcripts_beside_a_dataset_are_not_passed_over(folder):
+    rs.export(SAMPLES / "hung-tool.sse", "parquet", folder[0])
+    scan = rs.scan(folder[0])
+    assert (len(scan), scan.errors) == (13, [])
 
 
 def test_csv_is_safe_in_a_spreadsheet(write, tmp_path):

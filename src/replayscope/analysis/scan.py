@@ -12,7 +12,7 @@ from typing import NamedTuple
 import polars as pl
 
 from replayscope.analysis.pieces import Pieces, Row, to_frame
-from replayscope.analysis.schemas import PIECE_SCHEMAS, check_table
+from replayscope.analysis.schemas import PIECE_SCHEMAS, TABLES, check_table
 from replayscope.analysis.tables import SUMMARY_PIECES, unite
 from replayscope.core.errors import ReplayscopeError
 from replayscope.core.history import History
@@ -111,7 +111,8 @@ class Scan:
         given = [each for each in sources if not isinstance(each, History)]
         self._loaded: Task = [(h.source, h.ledger) for h in sources if isinstance(h, History)]
         self._datasets = [Path(p) for p in given if Path(p, "sessions.parquet").is_file()]
-        self.files = expand([path for path in given if Path(path) not in self._datasets])
+        stored = {folder / f"{name}.parquet" for folder in self._datasets for name in TABLES}
+        self.files = [file for file in expand(given) if Path(file) not in stored]
         self.errors: list[Failure] = []
         self._executor, self._workers, self._progress = executor, workers, progress
         self._redactor = redactor

@@ -1,5 +1,6 @@
 """What a content block is, whatever its type."""
 
+from functools import lru_cache
 from typing import Any
 
 import msgspec
@@ -112,6 +113,7 @@ def _outline_of(block: Object) -> Outline:
     return outline
 
 
+@lru_cache(maxsize=64)
 def bodies(content: bytes) -> list[tuple[Outline, str, bool]]:
     """Each block with `body_of` it. Large JSON is indented as it stands, without being decoded."""
     found = []

@@ -2,7 +2,7 @@
 
 from bisect import bisect_left
 from collections.abc import Hashable, Iterator, Sequence
-from functools import cached_property, lru_cache
+from functools import cached_property
 from typing import Literal, NamedTuple
 
 import msgspec
@@ -42,7 +42,6 @@ class Entry(NamedTuple):
     turn_id: str | None = None
 
 
-@lru_cache(maxsize=64)
 def _read(content: bytes) -> list[tuple[Outline, Part]]:
     return [
         (
