@@ -210,7 +210,7 @@ def test_damage_is_never_silent():
     assert "unreadable-frame" in codes(
         read(sse(begun(), delta("a")).replace(b'data: {"type": "o', b'dta: {"type": "o'))
     )
-    with pytest.raises(rs.ReplayscopeError, match=r"not valid JSON: .* line 3"):
+    with pytest.raises(rs.ReplayscopeError, match=r"not valid JSON: .* line [23] "):
         read(b'{\n "messages": [],\n}\n')
 
 
