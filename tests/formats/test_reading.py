@@ -172,7 +172,9 @@ def test_a_frame_of_50_megabytes_opens(write):
 def test_limits(write, monkeypatch):
     with pytest.raises(rs.ReplayscopeError, match="unpacks to more"):
         rs.load(write(gzip.compress(b"data: " + b"x" * 80_000_000)))
-    deep = sse(begun(), update(message(2, content="X"))).replace(b'"X"', b"[" * 9999 + b"]" * 9999)
+    deep = sse(begun(), update(message(2, content="X"))).replace(
+        b'"X"', b"[" * 999_999 + b"]" * 999_999
+    )
     assert "nested too deeply" in read(deep).findings[0].message
     monkeypatch.setattr(JsonLines, "limit", 2**20)
     with pytest.raises(rs.ReplayscopeError, match="line 2 is over the limit"):
