@@ -138,6 +138,12 @@ def test_transcripts_beside_a_dataset_are_not_passed_over(folder):
     assert (len(scan), scan.errors) == (13, [])
 
 
+def test_a_loaded_history_is_exported_along_with_a_dataset(tmp_path):
+    rs.export(SAMPLES / "hung-tool.sse", "parquet", tmp_path / "one")
+    rs.export([tmp_path / "one", rs.load(SAMPLES / "drained.json")], "parquet", tmp_path / "both")
+    assert len(rs.scan(tmp_path / "both")) == 2
+
+
 def test_csv_is_safe_in_a_spreadsheet(write, tmp_path):
     said = ["=cmd()", "+1", "-1", "@x", "\t=1", " =1", "plain"]
     source = write(sse(update(*(message(n, content=words) for n, words in enumerate(said, 1)))))

@@ -167,7 +167,7 @@ class Scan:
     def table(self, name: str) -> pl.LazyFrame:
         """Tables that hold text or frames cost another pass over the files when first asked for."""
         check_table(name)
-        if len(self._datasets) == 1 and not self.files:
+        if len(self._datasets) == 1 and not self.files and not self._loaded:
             return pl.scan_parquet(self._datasets[0] / f"{name}.parquet", glob=False)
         return unite(name, self._piece)
 
