@@ -6,17 +6,11 @@ import threading
 
 from replayscope.api.history import History
 from replayscope.core.errors import ReplayscopeError
-from replayscope.core.fold import STALL_SECONDS
 from replayscope.formats.files import Source, StrPath, display_name, naming
 
 
 class Tail:
-    def __init__(
-        self,
-        path: StrPath,
-        stream: io.BufferedReader | None = None,
-        stall_after: float = STALL_SECONDS,
-    ) -> None:
+    def __init__(self, path: StrPath, stream: io.BufferedReader | None = None) -> None:
         """Reads just enough of a file to know that it opens; `start` does the rest."""
         self.path, self.name = path, display_name(path)
         self.error: str | None = None
@@ -24,7 +18,7 @@ class Tail:
         self._stop = threading.Event()
         self._histories: list[History] = []
         with naming(path):
-            self._source = Source(stream or path, stall_after)
+            self._source = Source(stream or path)
             while self._source.is_file and not self._source.reader.is_recognised:
                 if not self._source.step():
                     self._source.reader.finish()

@@ -10,7 +10,7 @@ from replayscope.core.findings import Finding
 from replayscope.core.history import History
 from replayscope.core.snapshot import Snapshot
 from replayscope.core.values import clip, count_of
-from replayscope.present.conversation import Entry
+from replayscope.present.conversation import Entry, Part
 from replayscope.present.text import SEVERITY_LOOKS, Tone, clock_text, inert, inert_line, joined
 
 Look = Tone | Literal["added", "removed"]
@@ -45,6 +45,13 @@ def heading_of(entry: Entry) -> Pieces:
     return [(entry.tone, f"{entry.glyph} {inert_line(entry.title[:200])}"), ("muted", detail)]
 
 
+def margins(entry: Entry, part: Part) -> tuple[str, str]:
+    """What stands before a part's first line, and before the others."""
+    is_preview = entry.kind == "preview"
+    first = f"  {part.label:<4}" if part.label else "  ┆ " if is_preview else "  "
+    return first, first if is_preview else " " * len(first)
+
+
 def shortened(text: str, lines: int, characters: int) -> tuple[str, str]:
     """The start of a long text, and a few words on what is left out."""
     head = "\n".join(text[:characters].split("\n")[:lines])
@@ -71,12 +78,10 @@ def entry_lines(entries: Iterable[Entry], *, full: bool = False) -> Iterator[Pie
                 if full or entry.kind in ("message", "preview")
                 else shortened(part.text, 12, 1500)
             )
-            margin = (
-                f"  {part.label:<4}" if part.label else "  ┆ " if entry.kind == "preview" else "  "
-            )
+            margin, below = margins(entry, part)
             for line in inert(text).split("\n"):
                 yield [("muted", margin), (tone, line)]
-                margin = margin if entry.kind == "preview" else " " * len(margin)
+                margin = below
             if rest:
                 yield [("muted", f"{margin}{rest} (--full shows all)")]
 

@@ -11,7 +11,7 @@ from textual.widget import Widget
 
 from replayscope.core.search import Hit
 from replayscope.present.conversation import Conversation, Entry
-from replayscope.present.plain import heading_of, shortened
+from replayscope.present.plain import heading_of, margins, shortened
 from replayscope.tui.look import Indented, Joined, Lines, Run, strip_of, text_lines, wrap
 
 _LOOKS = {"preview": "provisional italic", "discarded": "muted strike", "aside": "muted italic"}
@@ -74,10 +74,7 @@ class ConversationView(Widget, can_focus=True):
                 text, rest = shortened(text, most_lines, most_characters)
                 if rest and entry.kind == "preview":  # Its newest words are the ones to watch.
                     text, rest = "…" + part.text[-most_characters:], ""
-            margin = (
-                f"  {part.label:<4}" if part.label else "  ┆ " if entry.kind == "preview" else "  "
-            )
-            below = margin if entry.kind == "preview" else " " * len(margin)
+            margin, below = margins(entry, part)
             body = text_lines(text, part.is_json, _LOOKS.get(entry.kind, ""), width - len(margin))
             groups.append(Indented(body, ("muted", margin), ("muted", below)))
             if rest:
