@@ -59,6 +59,11 @@ def load(path):
     return work
 
 
+def load_alone(path):
+    opener = rs.load
+    return lambda: opener(path)
+
+
 def tables(path):
     rs.load(Path(__file__).parent.parent / "sample_logs/drained.json").table("turns")
 

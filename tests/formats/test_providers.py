@@ -52,6 +52,11 @@ def replies_in(events, opening):
     return [events[a:b] for a, b in zip(starts, [*starts[1:], None], strict=True)]
 
 
+def said_in(last, turn):
+    own = [said(message) for message in last.messages if message.turn_id == turn.id]
+    return own[0] if own else ("", [])
+
+
 def said(message):
     inputs = [block["input"] for block in message.content if block["type"] == "tool_use"]
     return message.text, inputs
@@ -68,17 +73,20 @@ def test_every_capture_opens_and_exports_valid_replies(path, out):
 
 
 @needs_shared
-@captures("anthropic/*", "error-only", "spliced")
+@captures("anthropic/*", "error-only")  # It has no message to accumulate.
 def test_we_agree_with_the_anthropic_sdk(path):
     last = rs.load(path).at()
     replies = replies_in(events_of(path), "message_start")
-    for events, ours, turn in zip(replies, last.messages, last.turns, strict=True):
+    for events, turn in zip(replies, last.turns, strict=True):
+        if not turn.is_final:
+            assert events[-1]["type"] != "message_stop"
+            continue
         theirs, buffers = None, {}
         for event in events:
             if event["type"] != "ping":
                 theirs = accumulate_event(event=event, current_snapshot=theirs, json_bufs=buffers)
         whole = theirs.stop_reason != "max_tokens"  # The SDK keeps a call that was cut off.
-        assert said(ours) == (
+        assert said_in(last, turn) == (
             "".join(block.text for block in theirs.content if block.type == "text"),
             [block.input for block in theirs.content if block.type == "tool_use" and whole],
         )
@@ -86,11 +94,11 @@ def test_we_agree_with_the_anthropic_sdk(path):
 
 
 @needs_shared
-@captures("openai-responses/*", "error", "phases", "rotating")
+@captures("openai-responses/*", "rotating")  # The SDK raises on ids that change.
 def test_we_agree_with_the_openai_sdk_on_responses(path):
     last = rs.load(path).at()
     replies = replies_in(events_of(path), "response.created")
-    for events, ours, turn in zip(replies, last.messages, last.turns, strict=True):
+    for events, turn in zip(replies, last.turns, strict=True):
         state = ResponseStreamState(input_tools=omit, text_format=omit)
         for event in events:
             handled = state.handle_event(construct_openai(type_=ResponseStreamEvent, value=event))
@@ -98,7 +106,10 @@ def test_we_agree_with_the_openai_sdk_on_responses(path):
         calls = [
             json.loads(item.arguments) for item in theirs.output if item.type == "function_call"
         ]
-        assert said(ours) == (theirs.output_text, calls)
+        assert said_in(last, turn) == (theirs.output_text, calls)
+        if theirs.usage is None:
+            assert (turn.status, turn.usage) == ("failed", None)
+            continue
         assert (
             turn.usage["input_tokens"] + turn.usage["cache_read_input_tokens"]
             == theirs.usage.input_tokens
@@ -107,13 +118,13 @@ def test_we_agree_with_the_openai_sdk_on_responses(path):
 
 
 @needs_shared
-@captures("openai-chat/*", "mistral", "openrouter")
+@captures("openai-chat/*", "mistral")  # The SDK raises on a call with no index.
 def test_we_agree_with_the_openai_sdk_on_chat(path):
-    last, state = rs.load(path).at(), ChatCompletionStreamState()
+    last, state = read(body_of(path)).at(), ChatCompletionStreamState()
     for event in events_of(path):
         state.handle_chunk(construct_openai(type_=ChatCompletionChunk, value=event))
     theirs = state.current_completion_snapshot
-    assert [said(ours) for ours in last.messages] == [
+    assert ([said(ours) for ours in last.messages] or [("", [])]) == [
         (
             m.content or m.refusal or "",
             [json.loads(c.function.arguments) for c in m.tool_calls or ()],
@@ -126,6 +137,18 @@ def test_we_agree_with_the_openai_sdk_on_chat(path):
         == theirs.usage.prompt_tokens
     )
     assert usage["output_tokens"] == theirs.usage.completion_tokens
+
+
+@needs_shared
+def test_the_captures_that_the_sdks_cannot_accumulate():
+    (turn,) = rs.load(CAPTURES / "anthropic/error-only.txt").at().turns
+    assert turn.status == "failed"
+    path = CAPTURES / "openai-responses/rotating-ids.chunks.txt"
+    pieces = [e["delta"] for e in events_of(path) if e["type"] == "response.output_text.delta"]
+    assert [message.text for message in rs.load(path).at().messages] == ["".join(pieces)]
+    path = CAPTURES / "openai-chat/mistral-call-no-index.chunks.txt"
+    (asked,) = events_of(path)[-1]["choices"][0]["delta"]["tool_calls"]
+    assert said(rs.load(path).at().messages[0])[1] == [json.loads(asked["function"]["arguments"])]
 
 
 @needs_shared
@@ -235,6 +258,26 @@ def test_a_split_message_is_one_message_and_its_usage_counts_once():
     ]
     assert all(mark in str(last) for mark in ("sub-agent", "compacted", "out second"))
     assert codes(history) == ["unfinished-turn"]
+
+
+def test_other_lines_are_kept_whatever_they_hold_and_new_kinds_of_talk_are_reported():
+    history = read(
+        lines(
+            logged("1", None, "user", "a"),
+            {"type": "progress", "uuid": "2", "message": ["anything"]},
+            logged("3", "2", "narrator", "b"),
+            logged("4", "3", "user", 7),
+        )
+    )
+    assert [(f.frame, f.code) for f in history.findings[:2]] == [
+        (3, "unknown-frame"),
+        (4, "unreadable-frame"),
+    ]
+
+
+def test_lines_written_again_count_once_but_a_reused_uuid_loses_nothing():
+    said = [logged("1", None, "user", words) for words in "abab"]
+    assert [message.text for message in read(lines(*said)).at().messages] == ["a", "b"]
 
 
 def test_a_cycle_of_parents_does_not_hang():

@@ -135,7 +135,7 @@ class Pieces:
 
     def tool_calls(self) -> Iterator[Row]:
         tools, last = self._history.tools, self._last
-        for call_id, call, result in tools.pairs(last):
+        for call, result in tools.pairs(last):
             asked: Message = call.message
             answered = result.message.created_at if result else None
             error = None
@@ -146,8 +146,9 @@ class Pieces:
                 )
             yield (
                 self._session, asked.turn_id, asked.frame, asked.sequence, tools.position(call),
-                call_id, call.name, tools.state(last, call, result), result and result.is_error,
-                asked.created_at, answered, _between(asked.created_at, answered),
+                call.call_id, call.name, tools.state(last, call, result),
+                result and result.is_error, asked.created_at, answered,
+                _between(asked.created_at, answered),
                 blocks.plain(blocks.outlines(asked.raw_content)[call.position].input) or None,
                 result and result.message.sequence, result and result.size, error,
             )  # fmt: skip

@@ -187,7 +187,7 @@ class Postmortem:
     @cached_property
     def failed_tools(self) -> list[FailedTool]:
         tools, found = self.history.tools, []
-        for _, call, result in tools.pairs(self.last):
+        for call, result in tools.pairs(self.last):
             state, message = tools.state(self.last, call, result), (result or call).message
             is_missing = state == "unanswered" and self._ledger.carries_tool_results
             if (state == "failed" or is_missing) and not self.first.sees(message):

@@ -28,10 +28,9 @@ _MOMENTS = "N frames (-1 is the last), an ISO time, +90s, cursor:VALUE, message:
 
 
 def _mention_damage(history: "History") -> None:
-    ledger = history.ledger
-    damaged = sum(finding.code == "unreadable-frame" for finding in ledger.findings)
-    if damaged or ledger.truncation:
-        what = f"unreadable frames: {damaged}" if damaged else "it ends inside a frame"
+    from replayscope.present.overview import left_out
+
+    if what := left_out(history):
         say(f"{history.source}: {what}; `replayscope check` says where")
 
 

@@ -40,17 +40,18 @@ def _tool_findings(snapshot: Snapshot, tools: Tools, *, is_whole: bool) -> Itera
     ledger = snapshot.ledger
     if not snapshot.messages or not ledger.carries_tool_results:
         return
-    for call_id, call, result in tools.pairs(snapshot):
+    for call, result in tools.pairs(snapshot):
         if result or call.by_server:
             continue
         log = ledger.turn_by_id.get(call.message.turn_id or "")
         if log and log.final and _completed_in_full_view(snapshot, log):
-            text = f"The turn completed with no result for `{clip(call.name or '')}` ({call_id})."
+            name = clip(call.name or "")
+            text = f"The turn completed with no result for `{name}` ({call.call_id})."
             frame = max(log.final.frame, call.message.frame)
             yield Finding(frame, "tool-call-unanswered", text, log.id)
     if is_whole and snapshot.messages[0].sequence == 1 and not ledger.starts_midway:
-        for call_id, result in tools.orphans(snapshot):
-            message = result.message
+        for result in tools.orphans(snapshot):
+            message, call_id = result.message, result.call_id
             text = f"Message {message.sequence} answers {clip(call_id)}, which no message called."
             yield Finding(message.frame, "orphan-tool-result", text, message.turn_id)
 

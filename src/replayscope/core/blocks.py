@@ -93,6 +93,12 @@ class Outline(msgspec.Struct, gc=False):
         return self.text or self.thinking or self.input or self.content
 
 
+class _Text(msgspec.Struct, gc=False):
+    type: str = ""
+    text: str = ""
+
+
+_decode_texts = msgspec.json.Decoder(list[_Text]).decode
 _decode_string = msgspec.json.Decoder(str).decode
 _decode_outlines = msgspec.json.Decoder(list[Outline]).decode
 
@@ -111,6 +117,14 @@ def _outline_of(block: Object) -> Outline:
         if name in block:
             setattr(outline, name, Raw(dumps(block[name])))
     return outline
+
+
+def text_in(content: bytes) -> str:
+    """The text blocks of undecoded content, joined."""
+    try:
+        return "".join([each.text for each in _decode_texts(content) if each.type == "text"])
+    except UNDECODABLE:
+        return "".join([plain(each.text) for each in outlines(content) if each.type == "text"])
 
 
 @lru_cache(maxsize=64)

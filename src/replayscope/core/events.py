@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from msgspec import Struct, field
 
-from replayscope.core.blocks import decode_blocks, outlines, plain
+from replayscope.core.blocks import decode_blocks, text_in
 from replayscope.core.values import Object, clip, same_json
 
 FINAL_STATUSES = frozenset({"completed", "incomplete", "failed", "cancelled"})
@@ -33,8 +33,7 @@ class Message(Struct, gc=False, eq=False):
 
     @property
     def text(self) -> str:
-        found = outlines(self.raw_content)
-        return "".join([plain(each.text) for each in found if each.type == "text"])
+        return text_in(self.raw_content)
 
     def __eq__(self, other: object) -> bool:
         return (
@@ -96,12 +95,8 @@ class Update(Struct, gc=False):
     """The turn that the frame, and so its cursor, is limited to."""
     session: Object | None = None
     compactions: Sequence[Compaction] = ()
-
-
-class Continuation(Struct):
-    """More blocks of a message, from a format that writes one message in several frames."""
-
-    part: Message
+    parts: Sequence[Message] = ()
+    """More blocks of earlier messages, from a format that writes one in several frames."""
 
 
 class Deltas(Struct, gc=False):
@@ -187,7 +182,6 @@ Event = (
     | Resync
     | Lost
     | Abandon
-    | Continuation
     | Closing
     | Note
     | Reply

@@ -8,7 +8,6 @@ from replayscope.core.events import (
     Abandon,
     Change,
     Closing,
-    Continuation,
     Deltas,
     Event,
     Lost,
@@ -136,18 +135,18 @@ class Fold:
             case Several():
                 if event.session_id != ledger.session_id and event.session_id:
                     self._enter_session(event.session_id)
-                kinds = [self._apply(inner, frame) for inner in event.events]
+                kind: StepKind = "other"
+                for inner in event.events:
+                    applied = self._apply(inner, frame)
+                    kind = kind if kind == "saved" else applied
                 self._time = event.time or self._time
-                return "saved" if "saved" in kinds else kinds[-1] if kinds else "other"
+                return kind
             case Update():
                 self._update(event, frame)
                 return _STEP_KINDS[event.source]
             case Deltas():
                 self._previews.add(event, frame)
                 return "preview"
-            case Continuation():
-                self._rows.extend(event.part, frame)
-                return "saved"
             case Abandon():
                 self._previews.abandon(event, frame)
             case Lost():

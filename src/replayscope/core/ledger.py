@@ -8,6 +8,7 @@ from array import array
 from bisect import bisect_right, insort
 from collections.abc import Sequence
 from datetime import datetime
+from functools import partial
 from operator import attrgetter
 from typing import Any, Generic, Literal, NamedTuple, TypeVar
 
@@ -59,7 +60,7 @@ class PreviewLog(Struct, gc=False, eq=False):
     end_reason: EndReason | None = None
     saved_as: Message | None = None
     buffer: bytearray = field(default_factory=bytearray)
-    fragment_ends: "array[int]" = field(default_factory=lambda: array("I"))
+    fragment_ends: "array[int]" = field(default_factory=partial(array, "I"))
     runs: list[tuple[int, int, int]] = field(default_factory=list)
     """Consecutive fragments: the first one's frame, the fragments before it, and how many."""
 
@@ -67,6 +68,14 @@ class PreviewLog(Struct, gc=False, eq=False):
     def is_discarded(self) -> bool:
         """Whether it went without its message ever being saved."""
         return self.ended != NEVER and self.saved_as is None
+
+    def grow(self, text: bytes, ends: list[int], frame: int, emitted: datetime | None) -> None:
+        """Add the fragments of consecutive frames, given where in the buffer each will end."""
+        before = len(self.fragment_ends)
+        self.buffer += text
+        self.fragment_ends.fromlist(ends)
+        self.last_emitted_at = emitted
+        self.runs.append((frame, before, len(ends)))
 
     def fragments_by(self, frame: int) -> int:
         run = bisect_right(self.runs, (frame, NEVER)) - 1

@@ -33,6 +33,8 @@ def parse_time(text: str) -> datetime | None:
 
 
 def as_utc(time: datetime) -> datetime:
+    if time.tzinfo is UTC:
+        return time
     is_convertible = time.tzinfo and MINYEAR < time.year < MAXYEAR  # A zero time would overflow.
     return time.astimezone(UTC) if is_convertible else time.replace(tzinfo=UTC)
 

@@ -49,7 +49,7 @@ def failed_tools(history: History) -> list[Moment]:
     last = history.at()
     return [
         history.moments.of_row((result or call).message)
-        for _, call, result in history.tools.pairs(last)
+        for call, result in history.tools.pairs(last)
         if history.tools.state(last, call, result) != "finished"
     ]
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from datetime import datetime
 from itertools import accumulate
-from operator import attrgetter
+from operator import attrgetter, itemgetter
 
 from msgspec import Struct, field
 
@@ -39,26 +39,32 @@ class Previews:
         self._first_slot: tuple[str, str | int] | None = None
 
     def add(self, run: Deltas, frame: int) -> None:
-        log = self._ledger.turn(run.turn_id, frame)
-        if log.final is not None:
-            return
-        turn = self._streaming(log)
-        if run.attempt is not None and not self._admit_attempt(turn, run, run.attempt, frame):
+        turn = self.streaming.get(run.turn_id)
+        if turn is None:
+            log = self._ledger.turn(run.turn_id, frame)
+            if log.final is not None:
+                return
+            turn = self._streaming(log)
+        attempts = turn.log.attempts
+        is_current = run.attempt is None or (attempts and attempts[-1].number == run.attempt)
+        if not is_current and not self._admit_attempt(turn, run, run.attempt or 0, frame):
             return
         key = (run.slot, run.index, run.kind)
-        if key not in turn.open and (
+        preview = turn.open.get(key)
+        if preview is None and (
             run.kind not in KINDS or key in turn.blocked or self._is_saved(turn, run.slot)
         ):
             return
         fragments = list(map(str.encode, run.fragments))
-        preview = turn.open.get(key)
-        ends = list(accumulate(map(len, fragments), initial=len(preview.buffer) if preview else 0))
-        if run.offsets is None or run.offsets == ends[:-1]:
-            self._append(turn, key, run, fragments, ends[1:], 0, frame)
+        edges = list(accumulate(map(len, fragments), initial=len(preview.buffer) if preview else 0))
+        if run.offsets is None or run.offsets == edges[:-1]:
+            preview = preview or self._begin(turn, key, run, frame, run.emitted[0])
+            preview.grow(b"".join(fragments), edges[1:], frame, run.emitted[-1])
             return
         for position, held in self._in_line(turn, key, run.offsets, frame):
-            fragment = fragments[position]
-            self._append(turn, key, run, [fragment], [held + len(fragment)], position, frame)
+            fragment, at, emitted = fragments[position], frame + position, run.emitted[position]
+            preview = preview or self._begin(turn, key, run, at, emitted)
+            preview.grow(fragment, [held + len(fragment)], at, emitted)
 
     def _streaming(self, log: TurnLog) -> _Streaming:
         turn = self.streaming.get(log.id)
@@ -83,23 +89,6 @@ class Previews:
             self._saved_ids.update(map(attrgetter("id"), messages[self._messages_indexed :]))
             self._messages_indexed = len(messages)
         return slot in self._saved_ids
-
-    def _append(
-        self,
-        turn: _Streaming,
-        key: Key,
-        run: Deltas,
-        fragments: list[bytes],
-        ends: list[int],
-        skip: int,
-        frame: int,
-    ) -> None:
-        preview = turn.open.get(key) or self._begin(turn, key, run, frame + skip, run.emitted[skip])
-        before = len(preview.fragment_ends)
-        preview.buffer += b"".join(fragments)
-        preview.fragment_ends.fromlist(ends)
-        preview.last_emitted_at = run.emitted[skip + len(fragments) - 1]
-        preview.runs.append((frame + skip, before, len(fragments)))
 
     def _in_line(
         self, turn: _Streaming, key: Key, offsets: list[int | None], frame: int
@@ -170,24 +159,27 @@ class Previews:
     def save(self, turn_id: str, message: Message) -> None:
         """A new assistant message takes the place of the previews that were building it."""
         turn = self.streaming[turn_id]
-        slots = {preview.slot for preview in (*turn.open.values(), *turn.unsaved)}
         slot: str | int = message.id
-        in_step = True
-        if iterations := [each for each in slots if isinstance(each, int)]:
+        candidates, in_step = [*turn.open.values(), *turn.unsaved], True
+        if iterations := [each.slot for each in candidates if type(each.slot) is int]:
             slot = min(iterations)
             in_step = self._is_in_step(turn, slot)
             if in_step or not self._saw_start(turn.log, since=0):
                 turn.saved_iteration = slot
-        if slot not in slots:
-            return
-        building = [preview for preview in turn.open.values() if preview.slot == slot]
-        shown = self._end(turn, building, message.frame, "saved")
-        for preview in (*shown, *turn.unsaved):
-            if preview.slot == slot:
-                preview.saved_as = message
-        turn.unsaved = [preview for preview in turn.unsaved if preview.slot != slot]
-        if in_step and not turn.last_loss and self._saw_start(turn.log, self._watched_since):
-            self._compare(shown, message, (turn_id, slot) == self._first_slot)
+        texts = []
+        for preview in candidates:
+            if preview.slot != slot:
+                continue
+            preview.saved_as = message
+            if preview.ended != NEVER:
+                turn.unsaved.remove(preview)
+                continue
+            self._end(turn, (preview,), message.frame, "saved")
+            if preview.kind == "text":
+                texts.append((preview.index, preview.buffer))
+        is_watched = in_step and not turn.last_loss
+        if texts and is_watched and self._saw_start(turn.log, self._watched_since):
+            self._compare(texts, message, (turn_id, slot) == self._first_slot)
 
     @property
     def _watched_since(self) -> int:
@@ -209,11 +201,10 @@ class Previews:
             return True
         return iteration == sum(message.role == "assistant" for message in turn.log.messages)
 
-    def _compare(self, previews: list[PreviewLog], message: Message, joined_late: bool) -> None:
-        texts = sorted((p.index, p.buffer) for p in previews if p.kind == "text")
-        if not texts:
-            return
-        shown = b"".join([text for _, text in texts]).decode()
+    def _compare(
+        self, texts: list[tuple[int, bytearray]], message: Message, joined_late: bool
+    ) -> None:
+        shown = b"".join(map(itemgetter(1), sorted(texts))).decode()
         saved = message.text
         # A replay of the turn's start does not prove that its first deltas were seen.
         if not saved.startswith(shown) and not (joined_late and shown in saved):

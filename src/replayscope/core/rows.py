@@ -53,6 +53,12 @@ class Rows:
             elif streaming and message.role == "assistant" and log.id in streaming:
                 self._previews.save(log.id, message)
 
+        for part in update.parts:
+            newest = newest or part.created_at
+            part.frame = frame
+            ledger.parts_by_sequence.setdefault(part.sequence, []).append(part)
+            ledger.parts.append(part)
+
         for change in update.changes:
             time = change.occurred_at
             if time is not None and (newest is None or time > newest):
@@ -74,11 +80,6 @@ class Rows:
                 if log.id in streaming:
                     self._previews.finish(change)
         return newest
-
-    def extend(self, part: Message, frame: int) -> None:
-        part.frame = frame
-        self._ledger.parts_by_sequence.setdefault(part.sequence, []).append(part)
-        self._ledger.parts.append(part)
 
     def _add_context(self, update: Update, frame: int) -> None:
         if update.session is not None:
@@ -129,7 +130,9 @@ class Rows:
             self._previews.claim(log, change.attempt, change.frame, change.occurred_at)
         if change.revision is None:
             last = log.changes[-1] if log.changes else None
-            return last is None or structs.astuple(last)[:-1] != structs.astuple(change)[:-1]
+            if last is None or last.occurred_at != change.occurred_at:
+                return True
+            return structs.astuple(last)[:-1] != structs.astuple(change)[:-1]
         merged = self._by_revision.setdefault(log.id, {})
         if change.revision not in merged:
             for known in log.changes:

@@ -17,11 +17,14 @@ CallState = Literal["running", "finished", "failed", "unanswered"]
 class ToolBlock(msgspec.Struct, gc=False):
     """Where a call or a result is."""
 
+    call_id: str
     message: Message
     position: int
+    earlier: "ToolBlock | None" = None
+    """The one before it with the same id, which is rare."""
     name: str | None = None
-    is_error: bool = False
     by_server: bool = False
+    is_error: bool = False
     size: int = 0
 
 
@@ -30,17 +33,18 @@ class Tools:
 
     def __init__(self, ledger: Ledger) -> None:
         self._ledger = ledger
-        self._calls: dict[str, list[ToolBlock]] = {}
-        self._results: dict[str, list[ToolBlock]] = {}
-        self._indexed = [0, 0]
+        self._calls: dict[str, ToolBlock] = {}
+        self._results: dict[str, ToolBlock] = {}
+        self._indexed = (0, 0)
         self._lock = threading.Lock()
 
     def _catch_up(self) -> None:
-        with self._lock:
-            for which, rows in enumerate((self._ledger.messages, self._ledger.parts)):
-                fresh = rows[self._indexed[which] :]
-                self._indexed[which] += len(fresh)
-                self._index(fresh)
+        messages, parts = self._ledger.messages, self._ledger.parts
+        if self._indexed != (len(messages), len(parts)):
+            with self._lock:
+                (first, first_part), known = self._indexed, (len(messages), len(parts))
+                self._index(messages[first : known[0]] + parts[first_part : known[1]])
+                self._indexed = known
 
     def _index(self, messages: list[Message]) -> None:
         calls, results = self._calls, self._results
@@ -49,60 +53,68 @@ class Tools:
                 kind = head.type
                 if kind == "text":
                     continue
-                if blocks.is_result(kind) and head.tool_use_id:
-                    found = ToolBlock(
-                        message, position, None, bool(head.is_error), False, len(head.content)
+                if (call_id := head.tool_use_id) and blocks.is_result(kind):
+                    found = ToolBlock(call_id, message, position, results.get(call_id))
+                    found.is_error, found.size = bool(head.is_error), len(head.content)
+                    results[call_id] = found
+                elif (call_id := head.id) and blocks.is_call(kind):
+                    by_server = kind != "tool_use"
+                    calls[call_id] = ToolBlock(
+                        call_id, message, position, calls.get(call_id), head.name, by_server
                     )
-                    results.setdefault(head.tool_use_id, []).append(found)
-                elif blocks.is_call(kind) and head.id:
-                    found = ToolBlock(message, position, head.name, False, kind != "tool_use")
-                    calls.setdefault(head.id, []).append(found)
 
     @staticmethod
-    def _pick(found: list[ToolBlock], snapshot: Snapshot, turn_id: str | None) -> ToolBlock | None:
+    def _pick(found: ToolBlock | None, snapshot: Snapshot, turn_id: str | None) -> ToolBlock | None:
         """The last one wins, but an id that other turns reuse stays with its own turn."""
         elsewhere = None
-        for candidate in reversed(found):
-            if snapshot.sees(candidate.message):
-                if candidate.message.turn_id == turn_id:
-                    return candidate
-                elsewhere = elsewhere or candidate
+        while found:
+            if snapshot.sees(found.message):
+                if found.message.turn_id == turn_id:
+                    return found
+                elsewhere = elsewhere or found
+            found = found.earlier
         return elsewhere
 
     def call(self, call_id: str, snapshot: Snapshot, turn_id: str | None) -> ToolBlock | None:
         self._catch_up()
-        return self._pick(self._calls.get(call_id, []), snapshot, turn_id)
+        return self._pick(self._calls.get(call_id), snapshot, turn_id)
 
     def result(self, call_id: str, snapshot: Snapshot, turn_id: str | None) -> ToolBlock | None:
         self._catch_up()
-        result = self._pick(self._results.get(call_id, []), snapshot, turn_id)
+        result = self._pick(self._results.get(call_id), snapshot, turn_id)
         if result and result.message.turn_id != turn_id:
             owner = self.call(call_id, snapshot, result.message.turn_id)
             if owner and owner.message.turn_id == result.message.turn_id:
                 return None
         return result
 
-    def pairs(self, snapshot: Snapshot) -> Iterator[tuple[str, ToolBlock, ToolBlock | None]]:
-        """Every call so far, with its id and its result."""
+    def pairs(self, snapshot: Snapshot) -> Iterator[tuple[ToolBlock, ToolBlock | None]]:
+        """Every call so far, with its result."""
         self._catch_up()
-        for call_id, calls in list(self._calls.items()):
-            results = self._results.get(call_id, ())
-            for call in calls:
-                if not snapshot.sees(call.message):
-                    continue
-                if len(results) == 1 == len(calls):
-                    yield call_id, call, results[0] if snapshot.sees(results[0].message) else None
-                else:
-                    yield call_id, call, self.result(call_id, snapshot, call.message.turn_id)
-
-    def orphans(self, snapshot: Snapshot) -> Iterator[tuple[str, ToolBlock]]:
-        self._catch_up()
-        for call_id, results in list(self._results.items()):
-            calls = self._calls.get(call_id)
-            if calls and snapshot.sees(calls[0].message):
+        frame, results = snapshot.moment.frame, self._results
+        for newest in list(self._calls.values()):
+            result = results.get(newest.call_id)
+            if (
+                result
+                and result.earlier is newest.earlier
+                and newest.message.frame <= result.message.frame <= frame
+            ):
+                yield newest, result
                 continue
-            if snapshot.sees(results[0].message) and not self.call(call_id, snapshot, None):
-                yield call_id, results[0]
+            for call in _all_of(newest):
+                if snapshot.sees(call.message):
+                    yield call, self.result(call.call_id, snapshot, call.message.turn_id)
+
+    def orphans(self, snapshot: Snapshot) -> Iterator[ToolBlock]:
+        self._catch_up()
+        frame, calls = snapshot.moment.frame, self._calls
+        for newest in list(self._results.values()):
+            call = calls.get(newest.call_id)
+            if call and call.message.frame <= frame:
+                continue
+            first = _all_of(newest)[0]
+            if snapshot.sees(first.message) and not self._pick(call, snapshot, None):
+                yield first
 
     def position(self, found: ToolBlock) -> int:
         """The block's position in its whole message, which may have come in parts."""
@@ -132,3 +144,10 @@ class Tools:
         if log and not snapshot.has_ended(log):
             return "running"
         return "finished" if call.by_server else "unanswered"
+
+
+def _all_of(newest: ToolBlock) -> list[ToolBlock]:
+    found = [newest]
+    while earlier := found[-1].earlier:
+        found.append(earlier)
+    return found[::-1]

@@ -1,7 +1,6 @@
 """What a wire format has to offer, and the handling of bad frames that all of them share."""
 
-from itertools import compress, count, islice
-from operator import ne
+from itertools import groupby
 from typing import ClassVar
 
 import msgspec
@@ -43,10 +42,10 @@ class Dialect:
 
     def decode(self, batch: Batch) -> list[Event]:
         out: list[Event] = []
-        events, start = batch.events, 0
-        changes = compress(count(1), map(ne, events, islice(events, 1, None)))
-        for end in (*changes, len(events)) if events else ():
-            event, payloads, start = events[start], batch.payloads[start:end], end
+        end = 0
+        for event, alike in groupby(batch.events):
+            start, end = end, end + len(list(alike))
+            payloads = batch.payloads[start:end]
             if event.startswith(NOTE_PREFIX):
                 out += (_note(event.removeprefix(NOTE_PREFIX), data) for data in payloads)
             else:

@@ -5,7 +5,6 @@ and no frame needs to know which generation it is from.
 """
 
 from collections.abc import Callable
-from sys import intern
 from typing import Any
 
 import msgspec
@@ -15,7 +14,6 @@ from replayscope.core.blocks import string_field
 from replayscope.core.events import (
     Change,
     Closing,
-    Deltas,
     Event,
     Resync,
     Unknown,
@@ -25,36 +23,12 @@ from replayscope.core.frames import Batch, Payload
 from replayscope.core.values import UNDECODABLE, Object, objects_in, skim
 from replayscope.formats import nvoken_rows
 from replayscope.formats.dialect import Dialect
-from replayscope.formats.nvoken_rows import Time
+from replayscope.formats.nvoken_deltas import DELTAS
 
 PAGE = "transcript.page"
 TURN_READ = "turn.read"
 SESSION_READ = "session.read"
 LIST_PAGE = "list.page"
-
-
-class _Delta(Struct, gc=False, kw_only=True):
-    session_id: str | None = None
-    invocation_id: str | None = None
-    turn_id: str | None = None
-    attempt: int | None = None
-    iteration: int = 1
-    message_id: str | None = None
-    content_index: int = 0
-    kind: str | None = None
-    delta: str
-    offset: int | None = None
-    emitted_at: Time | None = None
-    tool_call_id: str | None = None
-    name: str | None = None
-
-
-class _TextDelta(_Delta, kw_only=True):
-    delta: str = msgspec.field(name="text")
-
-
-class _ThinkingDelta(_Delta, kw_only=True):
-    delta: str = msgspec.field(name="thinking")
 
 
 class _Signal(Struct):
@@ -72,11 +46,6 @@ class _Typed(Struct, gc=False):
 
 
 _decode_type = msgspec.json.Decoder(_Typed).decode
-_DELTAS: dict[str, tuple[Callable[[Payload], _Delta], str]] = {
-    "output_text.delta": (msgspec.json.Decoder(_TextDelta).decode, "text"),
-    "thinking.delta": (msgspec.json.Decoder(_ThinkingDelta).decode, "thinking"),
-    "message.delta": (msgspec.json.Decoder(_Delta).decode, "text"),
-}
 
 
 def _accepted(data: Payload) -> Update:
@@ -113,46 +82,6 @@ _READERS: dict[str, Callable[[Payload], Event]] = {
 }
 
 
-def _runs(deltas: list[_Delta], default_kind: str) -> list[Deltas]:
-    """Gather consecutive deltas for one preview, so that the fold takes them in one step."""
-    starts, first = [0], deltas[0]
-    for position, delta in enumerate(deltas):
-        if (
-            delta.content_index != first.content_index
-            or delta.message_id != first.message_id
-            or delta.turn_id != first.turn_id
-            or delta.invocation_id != first.invocation_id
-            or delta.attempt != first.attempt
-            or delta.iteration != first.iteration
-            or delta.kind != first.kind
-        ):
-            starts.append(position)
-            first = delta
-    runs = []
-    for start, end in zip(starts, [*starts[1:], len(deltas)], strict=True):
-        run, first = deltas[start:end], deltas[start]
-        turn_id = first.turn_id or first.invocation_id
-        offsets = None if first.offset is None else [delta.offset for delta in run]
-        if turn_id is None:
-            raise ValueError("it names no turn")
-        runs.append(
-            Deltas(
-                turn_id,
-                first.attempt,
-                first.message_id or first.iteration,
-                first.content_index,
-                intern(first.kind or default_kind),
-                [delta.delta for delta in run],
-                [delta.emitted_at for delta in run],
-                offsets,
-                first.session_id,
-                first.name,
-                first.tool_call_id,
-            )
-        )
-    return runs
-
-
 def _shape_name(keys: Any) -> str:
     """What an answer with no `type` is."""
     if "messages" in keys and ("turn" in keys or "invocation" in keys):
@@ -185,7 +114,7 @@ class Nvoken(Dialect):
             items = payload["items"]
             first = items[0] if isinstance(items, list) and items else None
             return isinstance(first, dict) and _shape_name(first.keys()) == "row"
-        return any(name in _READERS or name in _DELTAS for name in names)
+        return any(name in _READERS or name in DELTAS for name in names)
 
     def decode(self, batch: Batch) -> list[Event]:
         if len(batch) > 1 and not any(batch.events):
@@ -197,9 +126,8 @@ class Nvoken(Dialect):
 
     def read_many(self, event: str, payloads: list[Payload], out: list[Event]) -> None:
         try:
-            if event in _DELTAS:
-                decode, kind = _DELTAS[event]
-                out += _runs(list(map(decode, payloads)), kind)
+            if event in DELTAS:
+                out += DELTAS[event].runs(payloads)
                 return
             if event == "transcript.update":
                 out += list(map(nvoken_rows.update_from, map(nvoken_rows.decode_rows, payloads)))
@@ -213,9 +141,8 @@ class Nvoken(Dialect):
             event = _name_of(data)
             if not event:
                 raise ValueError("it has no `type`, and is not a page, a turn or a message")
-        if event in _DELTAS:
-            decode, kind = _DELTAS[event]
-            out += _runs([decode(data)], kind)
+        if event in DELTAS:
+            out += DELTAS[event].runs([data])
         elif event in _READERS:
             out.append(_READERS[event](data))
         else:

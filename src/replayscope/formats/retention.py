@@ -3,7 +3,8 @@
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from zlib import crc32
+
+from xxhash import xxh3_64_intdigest as digest
 
 from replayscope.core.errors import ReplayscopeError
 from replayscope.formats.framing import Framing, unix_newlines
@@ -29,7 +30,7 @@ class Blocks:
         if self.path is None or keep or self.offset < KEPT_IN_MEMORY:
             getter: Callable[[], bytes] = partial(bytes, block)
         else:
-            getter = partial(_read_again, self.path, self.offset, len(block), crc32(block))
+            getter = partial(_read_again, self.path, self.offset, len(block), digest(block))
         self.offset += len(block)
         self.getters.append(getter)
         return getter
@@ -56,6 +57,6 @@ def _read_again(path: Path, offset: int, length: int, checksum: int) -> bytes:
             block = file.read(length)
     except OSError as error:
         raise ReplayscopeError(f"{path}: its raw frames are gone: {error.strerror}") from None
-    if crc32(block) != checksum:
+    if digest(block) != checksum:
         raise ReplayscopeError(f"{path}: it has changed since it was loaded; load it again")
     return block

@@ -1,9 +1,10 @@
 """Server-sent events as `curl -N` saves them. Live connections are parsed by httpx-sse."""
 
 import re
-from io import BytesIO
+from io import SEEK_CUR, BytesIO
+from itertools import accumulate, chain, pairwise
 
-from replayscope.core.frames import Batch
+from replayscope.core.frames import Batch, Payload
 from replayscope.formats.framing import MAX_FRAME_BYTES, is_json, unix_newlines
 
 DONE = b"[DONE]"
@@ -29,12 +30,12 @@ class Sse:
         )
 
     def split(self, block: bytes) -> Batch:
-        return _parse(block, None)
+        return _parse(unix_newlines(block), None)
 
     def lines(self, block: bytes) -> list[int]:
-        numbers: list[int] = []
-        _parse(block, numbers)
-        return numbers
+        block, starts = unix_newlines(block), [0]
+        _parse(block, starts)
+        return list(accumulate(block.count(b"\n", *span) for span in pairwise(starts)))
 
     def whole_at_end(self, rest: bytes) -> tuple[int, bool]:
         payloads = self.split(rest).payloads
@@ -46,40 +47,44 @@ class Sse:
         return (rest.rfind(b"\ndata") + 1 if len(payloads) > 1 else 0), True
 
 
-def _parse(block: bytes, line_numbers: list[int] | None) -> Batch:
-    """One pass over the lines. This loop is a sixth of the cost of loading, so it is kept flat."""
+def _parse(block: bytes, starts: list[int] | None) -> Batch:
+    """One pass over the lines, kept flat because every frame of a capture goes through it.
+
+    `starts` is given the place where each frame's first line of data ends.
+    """
     batch = Batch()
     events, payloads, ids = batch.events, batch.payloads, batch.ids
-    lines = BytesIO(unix_newlines(block)).readlines()
-    lines.append(b"\n")
-    remaining = iter(lines)
+    file = BytesIO(block)
     event_line, event_name = b"", ""
     event = event_id = late_id = ""
     data: bytes | None = None
     more: list[bytes] = []
-    for line in remaining:
-        if line == event_line and data is None:
-            event = event_name
-            continue
+    for line in chain(file, (b"\n",)):
         if line == b"\n":
             value = None
+        elif line == event_line and data is None:
+            event = event_name
+            continue
         elif (value := line.removeprefix(b"data: ")) is line:
             field, _, value = line.partition(b":")
-            if field not in _FIELDS and (b"data:" in line or (event and b"{" in line)):
-                value = line  # A damaged payload must be reported, not skipped as an unknown field.
-            elif field != b"data":
-                if field == b"id" and data is None:
-                    event_id = value.strip().decode(errors="replace")
-                elif field == b"id":
-                    late_id = value.strip().decode(errors="replace")
-                elif field == b"event":
-                    event_line, event_name = line, value.strip().decode(errors="replace")
-                    if data is None or not event:
-                        event = event_name
-                        continue
-                if not line.isspace() and field != b"event":
+            if field == b"id":
+                if data is None:
+                    event_id = value.strip().decode("utf-8", "replace")
+                else:
+                    late_id = value.strip().decode("utf-8", "replace")
+                continue
+            if field == b"event":
+                event_line, event_name = line, value.strip().decode("utf-8", "replace")
+                if data is None or not event:
+                    event = event_name
                     continue
                 value = None
+            elif field not in _FIELDS and (b"data:" in line or (event and b"{" in line)):
+                value = line  # A damaged payload must be reported, not skipped as an unknown field.
+            elif line.isspace():
+                value = None
+            elif field != b"data":
+                continue
         if data is not None:
             # In JSON `}` is never followed by `{`, so there the blank line has been stripped.
             if value is not None and not (
@@ -95,17 +100,34 @@ def _parse(block: bytes, line_numbers: list[int] | None) -> Batch:
             if data and not data.isspace():
                 if event_id:
                     ids[len(events)] = event_id
-                    event_id = ""
                 events.append(event)
                 payloads.append(data)
-            elif line_numbers:
-                line_numbers.pop()
+                event_id = ""
+            elif starts:
+                starts.pop()
             event = event_name if line == event_line else ""
             if late_id:
                 event_id, late_id = late_id, ""
         elif value is None:
             event = ""
         data = value
-        if line_numbers is not None and value is not None:
-            line_numbers.append(len(lines) - remaining.__length_hint__() - 1)  # type: ignore[attr-defined]
+        if data is None:
+            continue
+        if starts is not None:
+            starts.append(file.tell() - 1)
+        elif not event_id:
+            data = _read_alike(file, event_line if event else b"", data, payloads)
+            events += [event] * (len(payloads) - len(events))
     return batch
+
+
+def _read_alike(file: BytesIO, event_line: bytes, data: bytes, payloads: list[Payload]) -> bytes:
+    """Most frames begin just as the one before did. Returns the last, which may go on."""
+    between = b"\n%sdata: " % event_line
+    size = len(between)
+    while (found := file.read(size)) == between:
+        if not data.isspace():
+            payloads.append(data)
+        data = file.readline()
+    file.seek(-len(found), SEEK_CUR)
+    return data

@@ -218,7 +218,7 @@ class Conversation:
     def _call(self, key: Hashable, message: Message, block: Outline, arguments: Part) -> Entry:
         call_id, turn_id = block.id or "", message.turn_id
         result = self._tools.result(call_id, self.snapshot, turn_id)
-        call = ToolBlock(message, 0, by_server=block.type != "tool_use")
+        call = ToolBlock(call_id, message, 0, by_server=block.type != "tool_use")
         state = self._tools.state(self.snapshot, call, result)
         glyph, tone = status_look(state)
         parts, took = [arguments._replace(label="in")], None

@@ -9,6 +9,7 @@ from replayscope.core.history import History
 from replayscope.core.snapshot import Snapshot
 from replayscope.core.turns import Turn
 from replayscope.core.values import count_of
+from replayscope.present.text import joined
 
 
 def severity_counts(findings: Sequence[Finding]) -> str:
@@ -68,3 +69,14 @@ def blind_spots(history: History, last: Snapshot) -> list[str]:
         "It shows what one client received; others may have had other previews.": has_previews,
     }
     return [spot for spot, applies in spots.items() if applies]
+
+
+def left_out(history: History) -> str:
+    """What the input holds and the conversation does not show."""
+    codes = Counter(finding.code for finding in history.ledger.findings)
+    damaged, unknown = codes["unreadable-frame"], codes["unknown-frame"]
+    return joined(
+        damaged and count_of(damaged, "unreadable frame"),
+        unknown and count_of(unknown, "unknown frame type"),
+        history.ledger.truncation and "it ends inside a frame",
+    )
