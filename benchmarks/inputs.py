@@ -78,9 +78,9 @@ def _frames(path):
 def recording(shape, megabytes):
     def pieces():
         yield header_line({})
-        yield frame_lines([note("connected")], datetime.fromtimestamp(1.8e9, UTC))
+        yield frame_lines([note("connected")], [datetime.fromtimestamp(1.8e9, UTC)])
         for number, frame in enumerate(_frames(stream(shape, megabytes))):
-            yield frame_lines([frame], datetime.fromtimestamp(1.8e9 + number / 997, UTC))
+            yield frame_lines([frame], [datetime.fromtimestamp(1.8e9 + number / 997, UTC)])
 
     return _built(f"{shape}-{megabytes}.recording", pieces)
 

@@ -20,17 +20,17 @@ START = datetime(2026, 11, 3, 15, 30, tzinfo=UTC)
 def recording(script):
     first = script.steps[0].time
     yield header_line({"session_id": script.session_id})
-    yield frame_lines([note("connected", generation=1, previews=True)], first)
+    yield frame_lines([note("connected", generation=1, previews=True)], [first])
     cursor = None
     for time, frame in capture(script, 1):
         if batch := sse.Sse().split(frame):
             cursor = batch.ids.get(0, cursor)
             received = Received(batch.events[0], bytes(batch.payloads[0]).strip(), batch.ids.get(0))
-            yield frame_lines([received], time + timedelta(milliseconds=20))
+            yield frame_lines([received], [time + timedelta(milliseconds=20)])
             if received.event == "stream.end":
                 again = note("connected", generation=1, cursor=cursor, previews=True, attempts=1)
-                yield frame_lines([again], time + timedelta(milliseconds=90))
-    yield frame_lines([note("stopped", reason="finished")], time + timedelta(seconds=1))
+                yield frame_lines([again], [time + timedelta(milliseconds=90)])
+    yield frame_lines([note("stopped", reason="finished")], [time + timedelta(seconds=1)])
 
 
 def stream(script, generation):

@@ -89,6 +89,46 @@ def test_named_fields_own_patterns_and_the_count(tmp_path):
     assert first == second
 
 
+@pytest.mark.parametrize(
+    "spelt",
+    [
+        rb"kim\u0040example.com",
+        rb"\\\" kim@example.com \\",
+        b"\xff kim@example.com",
+        rb"\udce9 kim@example.com",
+        b'kim@example.com" broken',
+        b'", "deep": ' + b"[" * 300 + b'"kim@example.com"' + b"]" * 300 + b', "x": "',
+    ],
+    ids=["escaped", "quoted", "not UTF-8", "surrogate", "not JSON", "too deep"],
+)
+def test_a_secret_is_caught_however_its_frame_is_spelt(spelt):
+    history = read(sse(begun(), update(message(2, content="HERE"))).replace(b"HERE", spelt))
+    clean = rs.redact(history)
+    assert b"kim" in history.frame(2).data and b"kim" not in clean.frame(2).data
+    assert [(f.frame, f.code) for f in clean.findings] == [
+        (f.frame, f.code) for f in history.findings
+    ]
+
+
+def test_a_redacted_finding_still_names_the_line_of_the_source():
+    data = sse(begun(), update(message(2, content=KEY))) + b"\n\ndata: {oops\n\n"
+    assert "line 9" in rs.redact(read(data)).findings[0].message
+
+
+def test_many_named_secrets_are_each_caught_where_nothing_names_them():
+    values = [f"pw{n:04}{'x' * (n % 7)}" for n in range(300)] + ["pw0001xy"]
+    named = [call(f"c{n}", password=value) for n, value in enumerate(values)]
+    history = fold(update(message(1, content=named)), update(message(2, content=" ".join(values))))
+    words = rs.redact(history).at().messages[1].text.split()
+    assert all(word.startswith("[") and word.endswith("]") for word in words)
+    assert len(set(words)) == len(values)
+
+
+def test_a_secret_in_an_event_id():
+    clean = rs.redact(fold(("kim@example.com", update(message(1)))))
+    assert "kim" not in clean.frame(1).id + clean.at().cursor
+
+
 def test_ordinary_text_is_left_alone():
     said = "The task-scheduling-algorithm uses a token: yes. Basic understanding of @mentions, key: value."
     assert rs.redact(fold(update(message(1, content=said)))).at().messages[0].text == said

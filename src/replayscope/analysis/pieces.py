@@ -171,8 +171,8 @@ class Pieces:
     def frames(self) -> Iterator[Row]:
         ledger, count, frame = self._ledger, self._last.frame, 0
         kinds = (k for step, k in enumerate(ledger.step_kinds) for _ in ledger.step_frames(step))
-        for batch in ledger.frames.batches(count):
-            for index, event in enumerate(batch.events[: count - frame]):
+        for _, batch in ledger.frames.batches(count):
+            for index, event in enumerate(batch.events):
                 frame += 1
                 yield (
                     self._session, self._file, frame, ledger.times[frame - 1],

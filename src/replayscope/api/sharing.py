@@ -17,7 +17,8 @@ from replayscope.formats import writers
 from replayscope.formats.files import StrPath, collector_paused, expand
 from replayscope.formats.notes import read_notes
 from replayscope.formats.output import replacing
-from replayscope.present.redaction import Redactor, without_padding
+from replayscope.present.masking import without_padding
+from replayscope.present.redaction import Redactor, redaction_statement
 
 FORMATS = ("parquet", "csv", "markdown", "sse", "recording", "replies")
 Exportable = StrPath | core.History
@@ -43,8 +44,8 @@ def _redactor(wanted: bool, patterns: Sequence[str]) -> Redactor | None:
     return Redactor(patterns) if wanted else None
 
 
-def _statement(redactor: Redactor | None) -> str:
-    return f"redacted: {redactor.summary}" if redactor else "not redacted"
+def _count(redactor: Redactor | None) -> int | None:
+    return redactor.count if redactor else None
 
 
 def export(
@@ -64,38 +65,57 @@ def export(
     redactor = _redactor(
         format == "markdown" or bool(patterns) if redact is None else redact, patterns
     )
-    paths = [each.source if isinstance(each, core.History) else each for each in sources]
     errors: list[str] = []
-    if format in ("parquet", "csv"):
-        from replayscope.analysis.datasets import write_dataset
-        from replayscope.analysis.scan import Scan
-        from replayscope.analysis.schemas import TABLES
-
-        if session is not None:
-            raise ReplayscopeError("tables take every session; filter them by `session_id`")
-        if any(os.path.realpath(path) == os.path.realpath(out) for path in paths):
-            raise ReplayscopeError(f"{out}: it is an input, so it is left as it is")
-        scan = Scan(sources, executor=executor, redactor=redactor, tables=TABLES)
-        errors = [failure.message for failure in scan.errors]
-        if errors and not len(scan):
-            raise ReplayscopeError(errors[0])
-        with replacing(out, inputs=[*paths, *scan.files]) as draft:
-            write_dataset(scan, draft, format)
+    if format not in ("parquet", "csv"):
+        with collector_paused():
+            _write_file(sources, format, out, redactor, session)
+    elif session is None:
+        errors = _write_tables(sources, format, out, redactor, executor)
     else:
-        histories = list(_histories(sources, session, split=format in ("markdown", "replies")))
-        if len(histories) > 1 and format in ("recording", "sse"):
-            raise ReplayscopeError(f"{format} holds one session: export one file at a time")
-        with (
-            replacing(out, inputs=[h.source for h in histories]) as draft,
-            draft.open("wb") as file,
-        ):
-            for history in histories:
-                file.writelines(
-                    _as_bytes(redactor.redact(history) if redactor else history, format, redactor)
-                )
-            if format == "markdown":
-                file.write(f"*{_statement(redactor).capitalize()}.*\n".encode())
-    return Written(out, redactor.count if redactor else None, errors)
+        raise ReplayscopeError("tables take every session; filter them by `session_id`")
+    return Written(out, _count(redactor), errors)
+
+
+def _write_tables(
+    sources: list[Exportable],
+    format: str,
+    out: StrPath,
+    redactor: Redactor | None,
+    executor: Executor | None,
+) -> list[str]:
+    from replayscope.analysis.datasets import write_dataset
+    from replayscope.analysis.scan import Scan
+    from replayscope.analysis.schemas import TABLES
+
+    paths = [each.source if isinstance(each, core.History) else each for each in sources]
+    if any(os.path.realpath(path) == os.path.realpath(out) for path in paths):
+        raise ReplayscopeError(f"{out}: it is an input, so it is left as it is")
+    scan = Scan(sources, executor=executor, redactor=redactor, tables=TABLES)
+    errors = [failure.message for failure in scan.errors]
+    if errors and not len(scan):
+        raise ReplayscopeError(errors[0])
+    with replacing(out, inputs=[*paths, *scan.files]) as draft:
+        write_dataset(scan, draft, format)
+    return errors
+
+
+def _write_file(
+    sources: list[Exportable],
+    format: str,
+    out: StrPath,
+    redactor: Redactor | None,
+    session: str | None,
+) -> None:
+    histories = list(_histories(sources, session, split=format in ("markdown", "replies")))
+    if len(histories) > 1 and format in ("recording", "sse"):
+        raise ReplayscopeError(f"{format} holds one session: export one file at a time")
+    with replacing(out, inputs=[h.source for h in histories]) as draft, draft.open("wb") as file:
+        for history in histories:
+            clean = redactor.redact(history) if redactor else history
+            file.writelines(_as_bytes(clean, format, redactor))
+        if format == "markdown":
+            statement = redaction_statement(_count(redactor))
+            file.write(f"*{statement.capitalize()}.*\n".encode())
 
 
 def _histories(
@@ -115,7 +135,7 @@ def _as_bytes(history: core.History, format: str, redactor: Redactor | None) -> 
         text = documents.conversation_markdown(history)
         return [(without_padding(text) if redactor else text).encode(), b"\n"]
     if format == "recording":
-        return writers.as_recording(ledger, writers.all_frames(ledger), ledger.session_id)
+        return writers.as_recording(ledger)
     return writers.as_sse(ledger) if format == "sse" else writers.as_replies(history)
 
 
@@ -144,7 +164,7 @@ def report(
         postmortem = Postmortem(history, start=first, end=last, other=other, notes=notes)
         is_markdown = os.fspath(out).lower().endswith((".md", ".markdown"))
         render = documents.report_markdown if is_markdown else documents.report_html
-        text = render(postmortem, _statement(redactor))
+        text = render(postmortem, redaction_statement(_count(redactor)))
     with replacing(out, inputs=inputs) as draft:
         draft.write_text(without_padding(text) if redactor else text, "utf-8", "replace")
-    return Written(out, redactor.count if redactor else None)
+    return Written(out, _count(redactor))

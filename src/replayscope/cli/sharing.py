@@ -107,11 +107,9 @@ def stats(files: tuple[str, ...], by: str | None, as_json: bool) -> None:
 
 
 def _announce(written: "Written") -> None:
-    from replayscope.core.values import count_of
+    from replayscope.present.redaction import redaction_statement
 
-    secrets = written.secrets
-    redaction = "not redacted" if secrets is None else f"{count_of(secrets, 'secret')} replaced"
-    say(f"wrote {written.path} ({redaction})")
+    say(f"wrote {written.path} ({redaction_statement(written.secrets)})")
     complain(written.errors)
 
 

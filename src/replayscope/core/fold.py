@@ -1,6 +1,6 @@
 """The one fold: each frame is applied once, and every fact is stamped with its frame."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from datetime import datetime, timedelta
 
 from replayscope.core.errors import MixedSessionsError
@@ -20,7 +20,7 @@ from replayscope.core.events import (
     Unreadable,
     Update,
 )
-from replayscope.core.frames import Batch
+from replayscope.core.frames import Batch, Fetch, Locate, Stored
 from replayscope.core.ledger import Draft, Ledger, Mark, Stamped, StepKind, stamped_by
 from replayscope.core.previews import Previews
 from replayscope.core.replies import Delivery
@@ -50,12 +50,12 @@ class Fold:
         self._watching = False
         self._mid_cut = False
 
-    def append(self, batch: Batch, events: Sequence[Event], fetch: Callable[[], Batch]) -> None:
-        """Fold a batch, given what its frames mean and a way to get it back later."""
+    def append(self, batch: Batch, events: Sequence[Event], fetch: Fetch, locate: Locate) -> None:
+        """Fold a batch, given what its frames mean and the ways to get it back later."""
         ledger = self.ledger
         times, starts, kinds = ledger.times, ledger.step_starts, ledger.step_kinds
         frame = self._frames_before = ledger.count
-        ledger.frames.add(frame, fetch)
+        ledger.frames.add(Stored(frame, fetch, locate))
         self._unclaimed_ids = dict(batch.ids)
         for event in events:
             frame += 1

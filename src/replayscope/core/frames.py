@@ -1,9 +1,10 @@
 """Frames as they came. They stay undecoded, and mostly unloaded, until someone looks."""
 
-from bisect import bisect_right
+from bisect import bisect_left
 from collections.abc import Callable, Iterator, Sequence
 from datetime import datetime
-from typing import Any
+from operator import attrgetter
+from typing import Any, NamedTuple
 
 from msgspec import Raw, Struct, field
 
@@ -49,12 +50,14 @@ class Batch(Struct):
         self.events.append(event)
         self.payloads.append(payload)
 
-    def frame(self, index: int, number: int) -> Frame:
+    def data(self, index: int) -> bytes:
+        """The payload as it was sent."""
         data = bytes(self.payloads[index]).strip()
-        if self.quoted and data.startswith(b'"'):
-            data = loads(data).encode()
+        return loads(data).encode() if self.quoted and data[:1] == b'"' else data
+
+    def frame(self, index: int, number: int) -> Frame:
         arrived = self.arrivals[index] if self.arrivals else None
-        return Frame(number, self.events[index], data, self.ids.get(index), arrived)
+        return Frame(number, self.events[index], self.data(index), self.ids.get(index), arrived)
 
     def select(self, indexes: Sequence[int]) -> "Batch":
         return Batch(
@@ -66,26 +69,38 @@ class Batch(Struct):
         )
 
 
+Fetch = Callable[[], Batch]
+Locate = Callable[[int], str]
+"""Says where in the input a batch's nth frame is."""
+
+
+class Stored(NamedTuple):
+    """A batch that has been folded, and the ways back to it."""
+
+    frames_before: int
+    fetch: Fetch
+    locate: Locate
+
+
 class FrameStore:
     """Finds a frame by its number, fetching its batch again when asked."""
 
     def __init__(self) -> None:
-        self._frames_before: list[int] = []
-        self._fetchers: list[Callable[[], Batch]] = []
-        self._latest: tuple[int, Batch] | None = None
+        self._stored: list[Stored] = []
+        self._latest: tuple[Stored, Batch] | None = None
 
-    def add(self, frames_before: int, fetch: Callable[[], Batch]) -> None:
-        self._fetchers.append(fetch)
-        self._frames_before.append(frames_before)
+    def add(self, stored: Stored) -> None:
+        self._stored.append(stored)
+
+    def _begun_by(self, number: int) -> int:
+        return bisect_left(self._stored, number, key=attrgetter("frames_before"))
 
     def get(self, number: int) -> Frame:
-        position = bisect_right(self._frames_before, number - 1) - 1
-        latest = self._latest
-        if latest is None or latest[0] != position:
-            latest = self._latest = (position, self._fetchers[position]())
-        return latest[1].frame(number - 1 - self._frames_before[position], number)
+        stored, latest = self._stored[self._begun_by(number) - 1], self._latest
+        if latest is None or latest[0] is not stored:
+            latest = self._latest = (stored, stored.fetch())
+        return latest[1].frame(number - 1 - stored.frames_before, number)
 
-    def batches(self, up_to: int) -> Iterator[Batch]:
-        for before, fetch in zip(self._frames_before, self._fetchers, strict=False):
-            if before < up_to:
-                yield fetch()
+    def batches(self, count: int) -> Iterator[tuple[Stored, Batch]]:
+        """The batches that had been folded when the ledger had this count."""
+        return ((stored, stored.fetch()) for stored in self._stored[: self._begun_by(count)])

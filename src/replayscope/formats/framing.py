@@ -7,6 +7,8 @@ from replayscope.core.values import UNDECODABLE, decode_mending, skim
 
 MAX_FRAME_BYTES = 256 * 2**20
 MAX_DOCUMENT_BYTES = 2**30
+CR, LF = b"\r\n"
+"""As numbers, which `in` finds several times faster than one-byte strings."""
 
 
 class Framing(Protocol):
@@ -26,7 +28,7 @@ class Framing(Protocol):
 
 
 def unix_newlines(block: bytes) -> bytes:
-    return block.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in block else block
+    return block.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if CR in block else block
 
 
 def is_json(data: bytes) -> bool:

@@ -8,7 +8,7 @@ from replayscope.core.blocks import string_field
 from replayscope.core.errors import MixedSessionsError, ReplayscopeError
 from replayscope.core.findings import Finding
 from replayscope.core.fold import STALL_SECONDS, Fold
-from replayscope.core.frames import Batch
+from replayscope.core.frames import Batch, Fetch, Locate
 from replayscope.core.ledger import Ledger
 from replayscope.core.values import Object
 from replayscope.formats.dialects import DIALECTS, EXPECTED, dialect_of
@@ -16,7 +16,7 @@ from replayscope.formats.documents import Documents, why_not_json
 from replayscope.formats.framing import MAX_FRAME_BYTES, Framing
 from replayscope.formats.recognition import recognise
 from replayscope.formats.retention import Blocks
-from replayscope.formats.sessions import Fetch, Locate, Session, Sorter
+from replayscope.formats.sessions import Session, Sorter
 
 _PATIENCE_FRAMES = 2000
 _PATIENCE_BYTES = 2**20
@@ -32,7 +32,7 @@ class Reader:
         self._pending = bytearray()
         self._framing: Framing | None = None
         self._target: Session | Sorter | None = None
-        self._parts: list[tuple[Fetch, int, int]] = []
+        self._parts: list[tuple[Fetch, Locate]] = []
         self._frames_unplaced = 0
 
     @property
@@ -138,18 +138,18 @@ class Reader:
         position = len(self._blocks.getters)
         is_document = isinstance(framing, Documents)
         get = self._blocks.add(block, keep=is_document)
-        batch = framing.split(block)
+        batch, locate = framing.split(block), partial(self._blocks.locate, framing, position)
         self.fold.ledger.truncation = None
         if is_document:
             # Splitting a document again would cost the whole file for each frame looked at.
             for start in range(0, len(batch), _SLICE):
                 part = batch.select(range(start, min(start + _SLICE, len(batch))))
-                self._place(part, partial(_same, part), position, start)
+                self._place(part, partial(_same, part), partial(locate, start))
         elif batch:
-            self._place(batch, partial(_split_again, framing, get), position, 0)
+            self._place(batch, partial(_split_again, framing, get), partial(locate, 0))
 
-    def _place(self, batch: Batch, fetch: Fetch, position: int, start: int) -> None:
-        self._parts.append((fetch, position, start))
+    def _place(self, batch: Batch, fetch: Fetch, locate: Locate) -> None:
+        self._parts.append((fetch, locate))
         if self._target is None:
             self._frames_unplaced += len(batch)
             if dialect := dialect_of(batch):
@@ -158,7 +158,7 @@ class Reader:
                 raise self._refusal()
             return
         try:
-            self._target.add(batch, fetch, self._locator(position, start))
+            self._target.add(batch, fetch, locate)
         except MixedSessionsError:
             if isinstance(self._target, Sorter):
                 raise
@@ -167,15 +167,8 @@ class Reader:
     def _start(self, target: Session | Sorter) -> None:
         """Give everything read so far to a new target."""
         parts, self._parts, self._target = self._parts, [], target
-        for fetch, position, start in parts:
-            self._place(fetch(), fetch, position, start)
-
-    def _locator(self, position: int, start: int) -> Locate:
-        def locate(index: int) -> str:
-            assert self._framing is not None
-            return self._blocks.locate(position, start + index, self._framing)
-
-        return locate
+        for fetch, locate in parts:
+            self._place(fetch(), fetch, locate)
 
 
 def _same(batch: Batch) -> Batch:

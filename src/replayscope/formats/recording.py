@@ -8,6 +8,7 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from functools import lru_cache
 from hashlib import sha256
+from itertools import repeat
 from pathlib import Path
 from types import TracebackType
 from typing import NamedTuple, Self
@@ -17,11 +18,12 @@ from replayscope.core.fold import STALL_SECONDS
 from replayscope.core.values import Object, clip, dumps, load_object
 from replayscope.formats.dialect import NOTE_PREFIX
 from replayscope.formats.files import CHUNK, StrPath, collector_paused, naming
-from replayscope.formats.framing import is_json
+from replayscope.formats.framing import CR, LF, is_json
 from replayscope.formats.json_lines import FORMAT
 from replayscope.formats.reader import Reader
 from replayscope.formats.recognition import VERSION
 
+_LINE = b'{"at":%s,"event":%s%s,"data":%s}\n'
 _quoted = lru_cache(maxsize=256)(dumps)
 _SHORTEST_REAL_KEY = 12
 """Shorter keys are placeholders such as `test`, and masking those would damage transcripts."""
@@ -43,16 +45,17 @@ def header_line(source: Object) -> bytes:
     return dumps({"format": FORMAT, "version": VERSION, "source": known}) + b"\n"
 
 
-def frame_lines(frames: Iterable[Received], arrived: datetime | None) -> bytes:
-    opening = b'{"at":%s,"event":' % dumps(arrived)
+def frame_lines(
+    frames: Iterable[tuple[str, bytes, str | None]], arrivals: Iterable[datetime | None]
+) -> bytes:
     lines = []
-    for event, data, event_id in frames:
-        if not is_json(data) or data.lstrip().startswith(b'"'):
+    for (event, data, event_id), arrived in zip(frames, arrivals, strict=False):
+        if not is_json(data) or data.lstrip()[:1] == b'"':
             data = dumps(data.decode(errors="replace"))
-        elif b"\n" in data or b"\r" in data:
+        elif LF in data or CR in data:
             data = b"".join(map(bytes.strip, data.splitlines()))
         own_id = b',"id":' + dumps(event_id) if event_id else b""
-        lines.append(b'%s%s%s,"data":%s}\n' % (opening, _quoted(event), own_id, data))
+        lines.append(_LINE % (dumps(arrived), _quoted(event), own_id, data))
     return b"".join(lines)
 
 
@@ -147,7 +150,7 @@ class Recorder:
             self._mask = lambda data: data.replace(secret.encode(), b"*" * len(secret))
 
     def append(self, frames: Iterable[Received], arrived: datetime | None = None) -> None:
-        data = self._mask(frame_lines(frames, arrived or datetime.now(UTC)))
+        data = self._mask(frame_lines(frames, repeat(arrived or datetime.now(UTC))))
         with naming(self.path):
             if self._file.closed:
                 raise ReplayscopeError("it can no longer be written to")

@@ -42,10 +42,11 @@ class Blocks:
             self._first_lines.append(self._first_lines[-1] + unix_newlines(block).count(b"\n"))
         return self._first_lines[position]
 
-    def locate(self, position: int, index: int, framing: Framing) -> str:
+    def locate(self, framing: Framing, position: int, start: int, index: int) -> str:
+        """The line of a block's frame, where `index` counts from its frame `start`."""
         if self._located[0] != position:
             self._located = (position, framing.lines(self.getters[position]()))
-        lines = self._located[1]
+        lines, index = self._located[1], start + index
         known = index < len(lines)
         return f" It is on line {self.first_line(position) + lines[index]}." if known else ""
 

@@ -6,14 +6,10 @@ from functools import partial
 from replayscope.core.errors import MixedSessionsError
 from replayscope.core.events import Event, Several, Unknown, Unreadable, frames_in
 from replayscope.core.fold import Fold
-from replayscope.core.frames import Batch
+from replayscope.core.frames import Batch, Fetch, Locate
 from replayscope.core.values import load_object
 from replayscope.formats.dialect import Dialect
 from replayscope.formats.dialects import dialect_for
-
-Fetch = Callable[[], Batch]
-Locate = Callable[[int], str]
-"""Says where in the input a batch's nth frame is."""
 
 
 class Session:
@@ -34,7 +30,7 @@ class Session:
                 if isinstance(event, Unreadable):
                     event.reason += locate(index)
         self.fold.ledger.starts_midway = self.dialect.starts_midway
-        self.fold.append(batch, events, fetch)
+        self.fold.append(batch, events, fetch, locate)
 
     def finish(self) -> None:
         self.fold.amend(self.dialect.finish())

@@ -1,11 +1,12 @@
 """Server-sent events as `curl -N` saves them. Live connections are parsed by httpx-sse."""
 
 import re
+from functools import lru_cache
 from io import SEEK_CUR, BytesIO
 from itertools import accumulate, chain, pairwise
 
 from replayscope.core.frames import Batch, Payload
-from replayscope.formats.framing import MAX_FRAME_BYTES, is_json, unix_newlines
+from replayscope.formats.framing import CR, LF, MAX_FRAME_BYTES, is_json, unix_newlines
 
 DONE = b"[DONE]"
 _FIELDS = (b"data", b"event", b"id", b"retry", b"")
@@ -13,9 +14,15 @@ _FRAME_FIELD = re.compile(rb"^(?:data|event|id)\b|^(?:d|da|dat|e|ev|eve|even|i)\
 
 
 def encode(event: str, data: bytes, event_id: str | None = None) -> bytes:
-    fields = (("id", event_id), ("event", event))
-    head = "".join(f"{name}: {' '.join(value.splitlines())}\n" for name, value in fields if value)
-    return b"%sdata: %s\n\n" % (head.encode(), unix_newlines(data).replace(b"\n", b"\ndata: "))
+    if LF in data or CR in data:
+        data = unix_newlines(data).replace(b"\n", b"\ndata: ")
+    own_id = _field("id", event_id) if event_id else b""
+    return b"%s%sdata: %s\n\n" % (own_id, _field("event", event), data)
+
+
+@lru_cache(maxsize=256)
+def _field(name: str, value: str) -> bytes:
+    return f"{name}: {' '.join(value.splitlines())}\n".encode() if value else b""
 
 
 class Sse:

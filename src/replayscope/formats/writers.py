@@ -1,41 +1,37 @@
 """A history back to bytes: as a recording, as SSE, or as a reply log."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
+from itertools import repeat, starmap
 
 from replayscope.core import blocks
 from replayscope.core.events import Message
-from replayscope.core.frames import Frame
+from replayscope.core.frames import Batch
 from replayscope.core.history import History
 from replayscope.core.ledger import NEVER, Draft, Ledger, PreviewLog, TurnLog
 from replayscope.core.replies import PARTIAL_TYPES
 from replayscope.core.values import Object, dumps
 from replayscope.formats import sse
-from replayscope.formats.recording import Received, frame_lines, header_line
+from replayscope.formats.recording import frame_lines, header_line
 
 _PARTIALS_PER_PREVIEW = 20
 
 
-def all_frames(ledger: Ledger) -> Iterator[Frame]:
-    number, count = 0, ledger.count
-    for batch in ledger.frames.batches(count):
-        for index in range(min(len(batch), count - number)):
-            number += 1
-            yield batch.frame(index, number)
-
-
-def as_recording(
-    ledger: Ledger, frames: Iterable[Frame], session_id: str | None
-) -> Iterator[bytes]:
-    yield header_line({"format": ledger.format, "session_id": session_id, "exported": True})
-    for frame in frames:
-        yield frame_lines([Received(frame.event, frame.data, frame.id)], frame.arrived)
+def as_recording(ledger: Ledger) -> Iterator[bytes]:
+    yield header_line({"format": ledger.format, "session_id": ledger.session_id, "exported": True})
+    for _, batch in ledger.frames.batches(ledger.count):
+        yield frame_lines(_received(batch), batch.arrivals or repeat(None))
     if ledger.truncation:
         yield b'{"event":"the source ended inside a frame'
 
 
 def as_sse(ledger: Ledger) -> Iterator[bytes]:
-    for frame in all_frames(ledger):
-        yield sse.encode(frame.event, frame.data, frame.id)
+    for _, batch in ledger.frames.batches(ledger.count):
+        yield b"".join(starmap(sse.encode, _received(batch)))
+
+
+def _received(batch: Batch) -> Iterator[tuple[str, bytes, str | None]]:
+    indexes = range(len(batch))
+    return zip(batch.events, map(batch.data, indexes), map(batch.ids.get, indexes), strict=True)
 
 
 def as_replies(history: History) -> Iterator[bytes]:

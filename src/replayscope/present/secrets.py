@@ -1,8 +1,10 @@
 """What a secret looks like. Every pattern is anchored or bounded, so a search stays linear."""
 
 import re
+from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from copy import copy
+from itertools import accumulate
 from typing import NamedTuple
 
 from replayscope.core.errors import ReplayscopeError
@@ -24,11 +26,18 @@ _NAME_STEMS = {
     }.items()
 }
 """These words are everywhere in transcripts, so they hint only when something is assigned."""
-_ESCAPED_ASCII = re.compile(rb"\\(?:u00[2-7]|/)")
 
 
-def _holds(lowered: bytes, hint: bytes) -> bool:
-    return hint in lowered and (hint not in _NAME_STEMS or bool(_NAME_STEMS[hint].search(lowered)))
+def _find(lowered: bytes, hint: bytes, start: int = 0) -> int:
+    found = lowered.find(hint, start)
+    if found < 0 or hint not in _NAME_STEMS:
+        return found
+    assigned = _NAME_STEMS[hint].search(lowered, found)
+    return assigned.start() if assigned else -1
+
+
+def _decoded(text: bytes) -> str:
+    return text.decode("utf-8", "surrogateescape")
 
 
 class Pattern(NamedTuple):
@@ -118,28 +127,35 @@ class Finder:
         except re.error as error:
             raise ReplayscopeError(f"the pattern {error.pattern!r} is not valid: {error}") from None
 
-    def __bool__(self) -> bool:
-        return bool(self._patterns or self._own)
-
-    def within(self, raw: bytes) -> "Finder":
-        """A finder for the strings in this JSON, with only the patterns that they could match."""
-        if not self._patterns or _ESCAPED_ASCII.search(raw):
-            return self
-        lowered, narrowed = raw.lower(), copy(self)
+    def sift(self, texts: Sequence[bytes]) -> tuple[set[bytes], "Finder"]:
+        """The texts that may hold a secret or name one, and a quicker finder for just those."""
+        # The colon makes a field's name hint as an assignment does.
+        lowered = b":\n".join([*texts, b""]).lower()
+        narrowed = copy(self)
         narrowed._patterns = [
             pattern._replace(hints=hints)
             for pattern in self._patterns
-            if (hints := tuple(hint for hint in pattern.hints if _holds(lowered, hint)))
+            if (hints := tuple(hint for hint in pattern.hints if _find(lowered, hint) >= 0))
         ]
-        return narrowed
+        suspects = set()
+        ends = list(accumulate(len(text) + 2 for text in texts)) if narrowed._patterns else []
+        for hint in (hint for pattern in narrowed._patterns for hint in pattern.hints):
+            searched = 0
+            while (found := _find(lowered, hint, searched)) >= 0:
+                index = bisect_right(ends, found)
+                suspects.add(texts[index])
+                searched = ends[index]
+        for own in self._own:
+            suspects.update([text for text in texts if own.search(_decoded(text))])
+        return suspects, narrowed
 
     def find(self, text: bytes) -> Iterator[Found]:
         lowered = text.lower() if self._patterns else b""
         for kind, hints, expression, by_context in self._patterns:
-            if any(_holds(lowered, hint) for hint in hints):
+            if any(_find(lowered, hint) >= 0 for hint in hints):
                 for match in expression.finditer(text):
                     yield Found(*match.span(match.lastgroup or 0), kind, by_context)
-        decoded = text.decode(errors="surrogateescape") if self._own else ""
+        decoded = _decoded(text) if self._own else ""
         for own in self._own:
             characters = length = 0
             for found in own.finditer(decoded):

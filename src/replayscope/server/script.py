@@ -113,8 +113,7 @@ class _Scripter:
     def _build(self) -> None:
         ledger, frame, covered = self._ledger, 0, 0
         dialect = DIALECTS[ledger.format]()
-        for batch in ledger.frames.batches(ledger.count):
-            before = frame
+        for (before, _, _), batch in ledger.frames.batches(ledger.count):
             for event in dialect.decode(batch):
                 first, frame = frame + 1, frame + frames_in(event)
                 self._add_ephemeral(event, first)
