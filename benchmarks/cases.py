@@ -4,12 +4,14 @@ import asyncio
 import json
 import random
 import sys
-import tempfile
 import time
 from contextlib import suppress
 from pathlib import Path
+from statistics import mean
 
 import replayscope as rs
+from benchmarks import programs
+from benchmarks.programs import AT_EXIT, OUT, memory, p95
 
 
 def _payloads(path):
@@ -74,59 +76,72 @@ def tables(path):
     return work
 
 
-def _at_random_frames(path, act):
-    history = rs.load(path)
+def _each(act, values):
+    """The time of each action."""
+    times = []
+    for value in values:
+        began = time.perf_counter()
+        act(value)
+        times.append(time.perf_counter() - began)
+    return times
+
+
+def actions(path):
+    history, diff = rs.load(path), rs.diff
     frames = random.Random(1).choices(range(1, len(history) + 1), k=200)
-    return lambda: sum(act(history, frame) is None for frame in frames)
 
-
-def seek(path):
-    def act(history, frame):
+    def seek(frame):
         snapshot = history.at(frame)
         return snapshot.messages[-1].content, snapshot.previews
 
-    return _at_random_frames(path, act)
+    def compare(frame):
+        return diff(history.at(max(0, frame - 50)), history.at(frame)).changes
+
+    return lambda: {
+        "seek": mean(_each(seek, frames)),
+        "diff": mean(_each(compare, frames)),
+        "search": min(_each(history.search, ["courier"] * 2)),
+    }
 
 
-def diff_moments(path):
-    return _at_random_frames(
-        path, lambda h, frame: rs.diff(h.at(max(0, frame - 50)), h.at(frame)).changes
-    )
+def diff_records(path):
+    one, other = rs.load(path), rs.load(path)
+    return lambda: rs.diff(one, other).changes
 
 
-def search(path):
-    history = rs.load(path)
-    return lambda: history.search("courier")
-
-
-def redact(path):
+def redact(path, *patterns):
     history, work = rs.load(path), rs.redact
-    return lambda: work(history)
+    return lambda: work(history, patterns)
 
 
 def report(path):
-    history, work = rs.load(path), rs.report
-    return lambda: work(history, Path(SCRATCH.name, "report.html"))
+    work = rs.report
+    return lambda: work(path, OUT)
 
 
 def export(path, name):
-    work = rs.export
-    return lambda: work(path, name, Path(SCRATCH.name, name))
+    work, _ = rs.export, name in ("parquet", "csv") and rs.scan
+    return lambda: work(path, name, OUT)
 
 
-def slider(path):
-    widget = rs.explore(path)
-    widget.mark = len(widget.history) // 2
-    stops = random.Random(1).choices(range(widget.slider.max), k=100)
+def widget(path):
+    explore = rs.explore
 
     def work():
-        times, sizes = [], []
-        for stop in stops:
-            began = time.perf_counter()
-            widget.slider.value = stop
-            times.append(time.perf_counter() - began)
-            sizes.append(len((widget.transcript.value + widget.changes.value).encode()))
-        return {"p95": sorted(times)[94], "bytes": max(sizes)}
+        began = time.perf_counter()
+        shown = explore(path)
+        figures, sizes = {"seconds": time.perf_counter() - began}, []
+        stops = random.Random(1).choices(range(shown.slider.max), k=60)
+
+        def slide(stop):
+            shown.slider.value = stop
+            sizes.append(len((shown.transcript.value + shown.changes.value).encode()))
+
+        figures["slider"] = p95(_each(slide, stops))
+        shown.mark = len(shown.history) // 2
+        figures["slider with diff"] = p95(_each(slide, stops))
+        (figures["search"],) = _each(lambda text: setattr(shown.query, "value", text), ["courier"])
+        return figures | {"bytes": max(sizes)}
 
     return work
 
@@ -150,7 +165,7 @@ def diff_runs(kind):
             for step in script.steps[::97] if name == "b" else ():
                 for message in getattr(step, "messages", ()):
                     message.raw_content = json.dumps([text("something else")]).encode()
-        path = Path(SCRATCH.name, name)
+        path = OUT.with_name(name)
         path.write_bytes(b"".join(frame for _, frame in capture(script, 3)))
         return rs.load(path)
 
@@ -170,23 +185,26 @@ def scan_again(folder, workers):
     return work
 
 
-def follow(url, session_id):
-    work = rs.follow
-    return lambda: {
-        "frames": len(work(session_id, Path(SCRATCH.name, "f"), until_idle=True, base_url=url))
-    }
+def serve(path):
+    work = rs.serve
+    return lambda: AT_EXIT.enter_context(work(path))
 
 
-def drain(url, session_id):
-    work = rs.drain
-    return lambda: {"frames": len(work(session_id, Path(SCRATCH.name, "d"), base_url=url))}
+def follow(path):
+    work, (url, session_id) = rs.follow, programs.serving(path)
+    return lambda: {"frames": len(work(session_id, OUT, until_idle=True, base_url=url))}
 
 
-def sdk_follow(url, session_id):
+def drain(path):
+    work, (url, session_id) = rs.drain, programs.serving(path)
+    return lambda: work(session_id, OUT, base_url=url)
+
+
+def sdk_follow(path):
     import nvoken
     from nvoken.stream import Reducer, stream_conversation
 
-    seen = {"frames": 0}
+    seen, (url, session_id) = {"frames": 0}, programs.serving(path)
 
     def consume(event, snapshot):
         seen["frames"] += 1
@@ -202,19 +220,18 @@ def sdk_follow(url, session_id):
     return lambda: asyncio.run(work())
 
 
-def _memory(field):
-    """From Linux's own count: `getrusage` would report the parent's peak as well."""
-    lines = Path("/proc/self/status").read_text().splitlines()
-    return next(int(line.split()[1]) * 1024 for line in lines if line.startswith(field))
+def main(name, *arguments):
+    started = time.perf_counter()
+    timed = (globals().get(name) or getattr(programs, name))(*arguments)
+    Path("/proc/self/clear_refs").write_text("5")  # Forget the set-up's peak.
+    before, cpu, began = memory("VmRSS"), time.process_time(), time.perf_counter()
+    outcome = timed()
+    ended, cpu = time.perf_counter(), time.process_time() - cpu
+    measured = {"seconds": ended - began, "cpu": cpu, "memory": memory("VmHWM") - before}
+    measured["spent"] = ended - started
+    print(json.dumps(measured | (outcome if isinstance(outcome, dict) else {})))
 
-
-SCRATCH = tempfile.TemporaryDirectory()
 
 if __name__ == "__main__":
-    timed = globals()[sys.argv[1]](*sys.argv[2:])
-    Path("/proc/self/clear_refs").write_text("5")  # Forget the set-up's peak.
-    before, cpu, began = _memory("VmRSS"), time.process_time(), time.perf_counter()
-    outcome = timed()
-    seconds, cpu = time.perf_counter() - began, time.process_time() - cpu
-    measured = {"seconds": seconds, "cpu": cpu, "memory": _memory("VmHWM") - before}
-    print(json.dumps(measured | (outcome if isinstance(outcome, dict) else {})))
+    with AT_EXIT:
+        main(*sys.argv[1:])

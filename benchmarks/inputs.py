@@ -90,6 +90,25 @@ def payload_lines(shape, megabytes):
     return _built(f"{shape}-{megabytes}.jsonl", lambda: (f.data + b"\n" for f in _frames(source)))
 
 
+def with_secrets(shape, megabytes):
+    """Each prompt gains one of a thousand addresses, and one in fifty a password too."""
+    opening = b'"role":"user","content":[{"type":"text","text":"'
+
+    def pieces():
+        prompts = 0
+        with stream(shape, megabytes).open("rb") as file:
+            for line in file:
+                if opening in line:
+                    password = b"" if prompts % 50 else b"password=pw%06d " % prompts
+                    line = line.replace(
+                        opening, opening + b"user%d@example.com %s" % (prompts % 1000, password)
+                    )
+                    prompts += 1
+                yield line
+
+    return _built(f"{shape}-{megabytes}.secrets", pieces)
+
+
 def sessions(count):
     for seed in range(count):
         _built(

@@ -22,6 +22,7 @@ class Terminal:
             list(map(str, command)), stdin=child, stdout=child, stderr=child, env=environment
         )
         os.close(child)
+        self.pid = self._process.pid
 
     def __enter__(self):
         return self
@@ -52,9 +53,14 @@ class Terminal:
         os.write(self._fd, keys)
         return self.until(pattern, 20) - began
 
-    def idle_share(self, seconds=5):
+    def settle(self):
+        """Wait for the work that follows loading, such as the findings."""
+        while self.busy_share(0.3) > 0.2:
+            pass
+
+    def busy_share(self, seconds):
         def used():
-            fields = Path(f"/proc/{self._process.pid}/stat").read_text().rpartition(")")[2].split()
+            fields = Path(f"/proc/{self.pid}/stat").read_text().rpartition(")")[2].split()
             return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
 
         before = used()
