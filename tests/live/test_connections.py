@@ -24,7 +24,6 @@ from helpers import (
 from scripted import STREAM, Scripted, answer
 
 import replayscope as rs
-from replayscope.formats.writers import all_frames
 from replayscope.live import client
 from replayscope.server.generator import generate
 
@@ -46,7 +45,7 @@ def cursors(server):
 
 
 def wire_frames(history):
-    frames = all_frames(history.ledger)
+    frames = map(history.frame, range(1, len(history) + 1))
     return [(f.event, f.id, f.payload) for f in frames if not f.event.startswith("replayscope.")]
 
 

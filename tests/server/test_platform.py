@@ -4,7 +4,6 @@ import httpx
 from helpers import codes, eventually, reply, text
 
 import replayscope as rs
-from replayscope.formats.writers import all_frames
 
 
 def test_replies_are_judged_served_behind_the_key_and_recorded(out):
@@ -44,7 +43,8 @@ def test_two_hundred_partials_give_about_five_notifications_a_second(out, tmp_pa
         eventually(lambda: [draft.seq for draft in live.at().drafts] == [200])
         http.post("/v1/replies", json=reply(None, "The end"))
         live.wait(20)
-    hints = [f.payload for f in all_frames(live.ledger) if f.event.endswith("messagePartial")]
+    frames = map(live.frame, range(1, len(live) + 1))
+    hints = [f.payload for f in frames if f.event.endswith("messagePartial")]
     assert 6 <= len(hints) <= seconds * 5 + 3
     assert all(hint.keys() == {"messageId", "seq"} for hint in hints)
     assert (live.at().drafts, live.at().messages[0].text) == ([], "The end")
