@@ -10,7 +10,7 @@ from helpers import SAMPLES, SHARED, codes, generated, read, stream_of
 
 import replayscope as rs
 from replayscope.analysis import documents
-from replayscope.analysis.pieces import Pieces, to_frame
+from replayscope.analysis.pieces import Columns, Pieces
 from replayscope.analysis.postmortem import Postmortem
 from replayscope.analysis.schemas import PIECE_SCHEMAS
 from replayscope.formats import writers
@@ -59,13 +59,15 @@ def use_everything(history):
     middle = history.at(len(history) // 2)
     assert json.dumps(history.at().to_json())
     assert str(rs.diff(middle, history.at())) and str(rs.diff(history, generated(1, 1)))
-    assert documents.report_html(Postmortem(rs.redact(history)), "")
+    assert "".join(documents.report_html(Postmortem(rs.redact(history)), ""))
     history.search("e -tool:x status:completed")
     steps.effects(history, middle)
     for step in range(len(history.ledger.step_starts)):
         steps.step_line(history, step)
     for name in PIECE_SCHEMAS.keys() - {"sessions"}:
-        to_frame(name, Pieces(history).rows(name))
+        columns = Columns(name)
+        columns.add(Pieces(history).rows(name))
+        columns.frame()
     if log := b"".join(writers.as_replies(history)):
         assert codes(read(log), "error") == []
     stream_of(script_of(history.ledger), 3)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from itertools import chain
 
 from replayscope.analysis.postmortem import MOST_LISTED, Postmortem
 from replayscope.core.history import History
@@ -13,18 +14,19 @@ from replayscope.present.text import clock_text, inert, inert_line, joined, span
 _MARKUP = re.compile(r"[\\`*_\[\]<>&|~$#!@]|(?<=:)/|(?<=www)\.")
 
 
-def report_html(report: Postmortem, redaction: str) -> str:
+def report_html(report: Postmortem, redaction: str) -> Iterator[str]:
     template = html.templates().get_template("report.html")
-    return template.render(r=report, redaction=redaction, most=MOST_LISTED, counts=TOKEN_COUNTS)
+    return template.generate(r=report, redaction=redaction, most=MOST_LISTED, counts=TOKEN_COUNTS)
 
 
 def _words(value: object) -> str:
     """One line that Markdown shows as it is: no markup, no link and no image."""
-    return _MARKUP.sub(r"\\\g<0>", inert_line("" if value is None else str(value)))
+    line = inert_line("" if value is None else str(value))
+    return _MARKUP.sub(lambda found: "\\" + found[0], line)
 
 
 def _fenced(text: str, language: str = "text") -> str:
-    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`{3,}", text))])
+    fence = max(re.findall("``+", text), key=len) + "`" if "```" in text else "```"
     return f"{fence}{language}\n{inert(text)}\n{fence}"
 
 
@@ -43,14 +45,18 @@ def _entries(entries: Iterable[Entry], level: str) -> Iterator[str]:
         yield from (_fenced(part.text, "json" if part.is_json else "text") for part in entry.parts)
 
 
-def conversation_markdown(history: History) -> str:
+def conversation_markdown(history: History) -> Iterator[str]:
     entries = Conversation(history, history.at(), discarded=True).entries()
     title = f"# Session {_words(history.session_id or history.ledger.format)}"
-    return "\n\n".join([title, *_entries(entries, "##")]) + "\n"
+    return _paragraphs(chain([title], _entries(entries, "##")))
 
 
-def report_markdown(report: Postmortem, redaction: str) -> str:
-    return "\n\n".join(_report(report, redaction)) + "\n"
+def report_markdown(report: Postmortem, redaction: str) -> Iterator[str]:
+    return _paragraphs(_report(report, redaction))
+
+
+def _paragraphs(texts: Iterable[str]) -> Iterator[str]:
+    return (f"\n{text}\n" if number else f"{text}\n" for number, text in enumerate(texts))
 
 
 def _report(r: Postmortem, redaction: str) -> Iterator[str]:

@@ -14,10 +14,11 @@ from replayscope.core.events import Closing, Message, Note, Resync
 from replayscope.core.history import History
 from replayscope.core.ledger import NEVER, TurnLog
 from replayscope.core.turns import TOKEN_COUNTS, Turn
-from replayscope.core.values import Object, clip, compact
+from replayscope.core.values import Object, chunks, clip, compact
 from replayscope.formats.nvoken_rows import user_of
 
 Row = tuple[Any, ...]
+_ROWS_AT_A_TIME = 4000
 
 
 def _between(start: datetime | None, end: datetime | None) -> timedelta | None:
@@ -61,9 +62,9 @@ class Pieces:
 
     def message_keys(self) -> Iterable[Row]:
         session = self._session
-        return [
+        return (
             (session, m.turn_id, m.sequence, m.agent, m.created_at) for m in self._last.messages
-        ]
+        )
 
     def turns(self) -> Iterator[Row]:
         resyncs: dict[str | None, list[int]] = {}
@@ -204,12 +205,29 @@ def _within(frames: list[int], first: int, last: int) -> int:
     return bisect_right(frames, last) - bisect_left(frames, first)
 
 
-def to_frame(name: str, rows: Iterable[Row]) -> pl.DataFrame:
-    schema = PIECE_SCHEMAS[name]
-    columns = list(zip(*rows, strict=True)) or [()] * len(schema)
-    return pl.DataFrame(
-        [_series(*field, values) for field, values in zip(schema.items(), columns, strict=True)]
-    )
+class Columns:
+    """Gathers a piece's rows. They are packed as they come, since tuples take far more room."""
+
+    def __init__(self, name: str) -> None:
+        self._schema = PIECE_SCHEMAS[name]
+        self._rows: list[Row] = []
+        self._packed: list[pl.DataFrame] = []
+
+    def add(self, rows: Iterable[Row]) -> None:
+        for chunk in chunks(rows, _ROWS_AT_A_TIME):
+            self._rows += chunk
+            if len(self._rows) >= _ROWS_AT_A_TIME:
+                self._pack()
+
+    def _pack(self) -> None:
+        columns = list(zip(*self._rows, strict=True)) or [()] * len(self._schema)
+        fields = zip(self._schema.items(), columns, strict=True)
+        self._packed.append(pl.DataFrame([_series(*field, values) for field, values in fields]))
+        self._rows = []
+
+    def frame(self) -> pl.DataFrame:
+        self._pack()
+        return pl.concat(self._packed)
 
 
 def _series(name: str, dtype: pl.DataType, values: Row) -> pl.Series:

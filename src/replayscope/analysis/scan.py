@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import polars as pl
 
-from replayscope.analysis.pieces import Pieces, Row, to_frame
+from replayscope.analysis.pieces import Columns, Pieces
 from replayscope.analysis.schemas import PIECE_SCHEMAS, TABLES, check_table
 from replayscope.analysis.tables import SUMMARY_PIECES, unite
 from replayscope.core.errors import ReplayscopeError
@@ -44,7 +44,7 @@ Advance = Callable[[int], None]
 
 
 def _work(task: Task, names: Sequence[str], redactor: Redactor | None) -> _Result:
-    rows: dict[str, list[Row]] = {name: [] for name in names}
+    columns = {name: Columns(name) for name in names}
     failures = []
     with collector_paused():
         for shown, source in task:
@@ -53,13 +53,13 @@ def _work(task: Task, names: Sequence[str], redactor: Redactor | None) -> _Resul
                     history = History(ledger, shown)
                     pieces = Pieces(redactor.redact(history) if redactor else history)
                     for name in names:
-                        rows[name] += pieces.rows(name)
+                        columns[name].add(pieces.rows(name))
             except ReplayscopeError as error:
                 failures.append(Failure(shown, str(error).replace(str(source), shown, 1)))
         packed = {}
         for name in names:
             buffer = io.BytesIO()
-            frame = to_frame(name, rows.pop(name))
+            frame = columns.pop(name).frame()
             frame.write_parquet(buffer, compression="lz4", statistics=False)
             packed[name] = buffer.getvalue()
     return _Result(packed, failures)

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import polars as pl
 
-from replayscope.analysis.pieces import Pieces, to_frame
+from replayscope.analysis.pieces import Columns, Pieces
 from replayscope.analysis.schemas import SCHEMAS, check_table
 from replayscope.core.events import FINAL_STATUSES
 from replayscope.core.history import History
@@ -169,7 +169,9 @@ class HistoryTables:
     def _piece(self, name: str) -> pl.LazyFrame:
         if name not in self._built:
             with collector_paused():
-                self._built[name] = to_frame(name, self._pieces.rows(name))
+                columns = Columns(name)
+                columns.add(self._pieces.rows(name))
+                self._built[name] = columns.frame()
         return self._built[name].lazy()
 
     def table(self, name: str) -> pl.DataFrame:

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Executor
+from itertools import chain
 from typing import NamedTuple
 
 from msgspec import structs
@@ -13,6 +14,7 @@ from replayscope.api.history import History, as_history, load, load_all
 from replayscope.core import history as core
 from replayscope.core.errors import ReplayscopeError
 from replayscope.core.moments import MomentSpec
+from replayscope.core.values import chunks
 from replayscope.formats import writers
 from replayscope.formats.files import StrPath, collector_paused, expand
 from replayscope.formats.notes import read_notes
@@ -132,11 +134,15 @@ def _histories(
 def _as_bytes(history: core.History, format: str, redactor: Redactor | None) -> Iterable[bytes]:
     ledger = history.ledger
     if format == "markdown":
-        text = documents.conversation_markdown(history)
-        return [(without_padding(text) if redactor else text).encode(), b"\n"]
+        return _encoded(chain(documents.conversation_markdown(history), ["\n"]), redactor)
     if format == "recording":
         return writers.as_recording(ledger)
     return writers.as_sse(ledger) if format == "sse" else writers.as_replies(history)
+
+
+def _encoded(document: Iterable[str], redactor: Redactor | None) -> Iterator[bytes]:
+    for text in map("".join, chunks(document, 20)):
+        yield (without_padding(text) if redactor else text).encode(errors="replace")
 
 
 def report(
@@ -164,7 +170,7 @@ def report(
         postmortem = Postmortem(history, start=first, end=last, other=other, notes=notes)
         is_markdown = os.fspath(out).lower().endswith((".md", ".markdown"))
         render = documents.report_markdown if is_markdown else documents.report_html
-        text = render(postmortem, redaction_statement(_count(redactor)))
-    with replacing(out, inputs=inputs) as draft:
-        draft.write_text(without_padding(text) if redactor else text, "utf-8", "replace")
+        document = render(postmortem, redaction_statement(_count(redactor)))
+        with replacing(out, inputs=inputs) as draft, draft.open("wb") as file:
+            file.writelines(_encoded(document, redactor))
     return Written(out, _count(redactor))

@@ -67,21 +67,22 @@ def has_colour() -> bool:
 
 
 def print_lines(lines: Iterable["Pieces"]) -> None:
-    codes = _CODES if has_colour() else {}
-    for line in lines:
-        pieces = (
-            f"\x1b[{codes[t]}m{text}\x1b[0m" if t in codes and text else text for t, text in line
-        )
-        sys.stdout.write("".join(pieces) + "\n")
+    if has_colour():
+        lines = ([(look, _coloured(look, text)) for look, text in line] for line in lines)
+    sys.stdout.writelines("".join([text for _, text in line]) + "\n" for line in lines)
     sys.stdout.flush()
+
+
+def _coloured(look: str, text: str) -> str:
+    return f"\x1b[{_CODES[look]}m{text}\x1b[0m" if look in _CODES and text else text
 
 
 def print_json(value: object) -> None:
-    from replayscope.core.values import dumps
     from replayscope.present.text import inert_json
 
     sys.stdout.flush()
-    sys.stdout.buffer.write(inert_json(dumps(value)).encode() + b"\n")
+    sys.stdout.buffer.writelines(inert_json(value))
+    sys.stdout.buffer.write(b"\n")
     sys.stdout.buffer.flush()
 
 

@@ -67,7 +67,7 @@ def show(
     hits = None if query is None else snapshot.search(query)
     _mention_damage(history)
     if as_json:
-        print_json(snapshot.to_json(None if hits is None else [hit.item for hit in hits]))
+        print_json(snapshot.lazy_json(None if hits is None else [hit.item for hit in hits]))
         return
     conversation = Conversation(history, snapshot, discarded=discarded or hits is not None)
     entries = conversation.entries() if hits is None else conversation.entries_of(hits)

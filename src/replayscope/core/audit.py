@@ -1,6 +1,7 @@
 """A snapshot's findings: those that the fold noticed, and those that a later frame could cure."""
 
 from collections.abc import Iterator
+from datetime import datetime
 from itertools import pairwise
 
 from replayscope.core.findings import Finding
@@ -76,7 +77,14 @@ def _unfinished(snapshot: Snapshot) -> Iterator[Finding]:
             yield Finding(snapshot.frame, "unfinished-turn", text, log.id)
 
 
-def silent_turns(snapshot: Snapshot, tools: Tools) -> list[TurnLog]:
+def stalled_for(snapshot: Snapshot, tools: Tools, now: datetime) -> float | None:
+    """The seconds of a silence that is still going on, once it counts as a stall."""
+    seconds = (now - (snapshot.time or now)).total_seconds()
+    is_stall = seconds >= snapshot.ledger.stall_after and _silent_turns(snapshot, tools)
+    return seconds if is_stall else None
+
+
+def _silent_turns(snapshot: Snapshot, tools: Tools) -> list[TurnLog]:
     """The turns that ought to be producing output: running, with no tool call open."""
     return [
         log
@@ -88,6 +96,6 @@ def silent_turns(snapshot: Snapshot, tools: Tools) -> list[TurnLog]:
 def _stalls(snapshot: Snapshot, tools: Tools) -> Iterator[Finding]:
     ledger = snapshot.ledger
     for frame, seconds in ledger.silences[: stamped_by(ledger.silences, snapshot.moment.frame)]:
-        for log in silent_turns(Snapshot(ledger, Moment(frame - 1)), tools):
+        for log in _silent_turns(Snapshot(ledger, Moment(frame - 1)), tools):
             text = f"The running turn was silent for {seconds:,.0f} s, with no tool call open."
             yield Finding(frame, "stall", text, log.id)

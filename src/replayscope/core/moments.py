@@ -130,10 +130,14 @@ class Moments:
             return self.of_row(max(log.messages, key=lambda message: message.sequence))
         return self.last
 
+    def of_frame(self, frame: int) -> Moment:
+        """Where a stamped fact shows. One in a batch that is still being folded is at the end."""
+        return Moment(min(frame, self.ledger.count))
+
     def of_row(self, row: Row) -> Moment:
         stretch = self.catch_ups.around(row.frame)
         if stretch is None or id(row) not in stretch.rank:
-            return Moment(min(row.frame, self.ledger.count))
+            return self.of_frame(row.frame)
         return self._in_stretch(stretch, stretch.rank[id(row)])
 
     @staticmethod
@@ -146,7 +150,7 @@ class Moments:
         stretch = self.catch_ups.around(moment.frame + 1)
         if stretch and stretch.first == moment.frame + 1:
             return self._in_stretch(stretch, moment.row + 1)
-        return Moment(min(moment.frame + 1, self.ledger.count))
+        return self.of_frame(moment.frame + 1)
 
     def before(self, moment: Moment) -> Moment:
         if moment.row:

@@ -53,7 +53,7 @@ class Hit(Struct, gc=False):
     def moment(self, history: History) -> Moment:
         if isinstance(self.item, Message):
             return history.moments.of_row(self.item)
-        return Moment(min(self.frame, len(history)))
+        return history.moments.of_frame(self.frame)
 
     def __repr__(self) -> str:
         return f"<Hit at frame {self.frame}: {clip(self.text)!r}>"

@@ -201,6 +201,13 @@ class Snapshot:
 
     def to_json(self, only: Sequence[Message | PreviewLog | Draft] | None = None) -> Object:
         """With `only`, just those messages, previews and drafts, and their turns."""
+        lazy = self.lazy_json(only)
+        return {
+            key: list(each) if isinstance(each, Iterator) else each for key, each in lazy.items()
+        }
+
+    def lazy_json(self, only: Sequence[Message | PreviewLog | Draft] | None = None) -> Object:
+        """With iterators for its lists, so that a large one can be written a piece at a time."""
         messages, turns, logs, drafts = self.messages, self.turns, self.preview_logs, self.drafts
         if only is not None:
             kept, turn_ids = set(only), {item.turn_id for item in only}
@@ -210,8 +217,8 @@ class Snapshot:
             drafts = [draft for draft in drafts if draft.turn_id in turn_ids]
         previews = [self.preview(log) for log in logs]
 
-        def fields(items: Sequence[Any], *names: str) -> list[Object]:
-            return [{name: getattr(item, name) for name in names} for item in items]
+        def fields(items: Sequence[Any], *names: str) -> Iterator[Object]:
+            return ({name: getattr(item, name) for name in names} for item in items)
 
         return {
             "frame": self.frame,

@@ -1,7 +1,9 @@
 """JSON values: reading them, writing them, and JSON's own idea of equality."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from gc import get_referents
+from itertools import islice
 from typing import Any, TypeVar
 
 import msgspec
@@ -45,17 +47,12 @@ def loads(data: bytes | msgspec.Raw) -> Any:
 
 
 def _too_deep(value: Any) -> bool:
-    level = [value] if type(value) in (dict, list) else []
+    level = [value]
     for _ in range(MAX_DEPTH):
-        level = [
-            child
-            for parent in level
-            for child in (parent.values() if type(parent) is dict else parent)
-            if type(child) is dict or type(child) is list
-        ]
+        level = get_referents(*level)  # The items of every list and dict, gathered in C.
         if not level:
             return False
-    return True
+    return any(isinstance(each, dict | list) for each in level)
 
 
 def load_object(data: bytes | msgspec.Raw) -> Object | None:
@@ -88,6 +85,11 @@ def parting(one: str, other: str) -> tuple[str, str]:
     start = 0 if shared < 40 else one.find(" ", shared - 25, shared) + 1 or shared - 25
     lead = "…" if start else ""
     return lead + clip(one[start:]), lead + clip(other[start:])
+
+
+def chunks(items: Iterable[T], size: int) -> Iterator[list[T]]:
+    rest = iter(items)
+    return iter(lambda: list(islice(rest, size)), [])
 
 
 def count_of(number: int, noun: str) -> str:

@@ -141,7 +141,7 @@ class Explorer(w.VBox):  # type: ignore[misc]
 
     def _pick_finding(self, number: int) -> None:
         if number:
-            self._go(Moment(min(self._findings[number - 1].frame, len(self.history))))
+            self._go(self.history.moments.of_frame(self._findings[number - 1].frame))
 
     def _search(self, text: str) -> None:
         try:

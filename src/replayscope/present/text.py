@@ -1,10 +1,12 @@
 """Makes transcript text inert, and writes numbers and times the same way everywhere."""
 
 import re
+from collections.abc import Iterator
 from datetime import datetime, timedelta
 from typing import Literal
 
 from replayscope.core.moments import as_utc
+from replayscope.core.values import chunks, dumps
 
 Tone = Literal["plain", "muted", "user", "assistant", "good", "warning", "error", "provisional"]
 
@@ -35,16 +37,34 @@ def _visible(found: re.Match[str]) -> str:
 
 def inert(text: str) -> str:
     """Text in which no control can act: each shows as a symbol. Line ends and tabs are kept."""
-    return _CONTROLS.sub(_visible, text.replace("\r\n", "\n"))
+    return text if text.isprintable() else _CONTROLS.sub(_visible, text.replace("\r\n", "\n"))
 
 
 def inert_line(text: str) -> str:
-    return inert(text).replace("\n", "␊").replace("\t", " ")
+    return text if text.isprintable() else inert(text).replace("\n", "␊").replace("\t", " ")
 
 
-def inert_json(data: bytes) -> str:
-    """JSON that means the same, with the controls that JSON allows bare escaped too."""
-    return _CONTROLS.sub(lambda found: f"\\u{ord(found[0]):04x}", data.decode())
+def inert_json(value: object) -> Iterator[bytes]:
+    """JSON in pieces, with the controls that it allows bare escaped too. An iterator is a list."""
+    if isinstance(value, Iterator):
+        yield b"["
+        for number, items in enumerate(chunks(value, 16)):
+            yield b"," * bool(number) + _escaped(items)[1:-1]
+        yield b"]"
+    elif isinstance(value, dict) and any(isinstance(each, Iterator) for each in value.values()):
+        for number, (key, each) in enumerate(value.items()):
+            yield b"%s%s:" % (b"," if number else b"{", _escaped(key))
+            yield from inert_json(each)
+        yield b"}"
+    else:
+        yield _escaped(value)
+
+
+def _escaped(value: object) -> bytes:
+    data = dumps(value)
+    if data.isascii():
+        return data.replace(b"\x7f", rb"\u007f")
+    return _CONTROLS.sub(lambda found: f"\\u{ord(found[0]):04x}", data.decode()).encode()
 
 
 def status_look(status: str | None) -> tuple[str, Tone]:
@@ -76,4 +96,4 @@ def size_text(size: float) -> str:
 
 
 def joined(*parts: object) -> str:
-    return " · ".join(str(part) for part in parts if part)
+    return " · ".join([str(part) for part in parts if part])

@@ -122,9 +122,10 @@ class Actions(Screen[None]):
 
     def action_finding(self, direction: int) -> None:
         self.playhead.survey(now=True)
-        last = len(self.playhead.history)
-        frames = (Moment(min(finding.frame, last)) for finding in self.playhead.landmarks.findings)
-        self._cycle(frames, direction, "There are no findings.")
+        moments, findings = self.playhead.history.moments, self.playhead.landmarks.findings
+        self._cycle(
+            (moments.of_frame(each.frame) for each in findings), direction, "There are no findings."
+        )
 
     def action_tool(self, direction: int) -> None:
         self.playhead.survey(now=True)

@@ -188,7 +188,7 @@ class Explorer(Actions):
                 and index < (event.rows.current or 0)
             ):
                 index -= 1
-            self.go(Moment(min(frames[index], len(history))))
+            self.go(history.moments.of_frame(frames[index]))
 
     def _entitle(self, widget: Widget, title: str) -> None:
         if self._titles.get(widget) != title:
