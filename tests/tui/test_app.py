@@ -106,6 +106,19 @@ def test_recording_goes_on_while_paused_and_the_status_tells_the_truth(out):
         drive(feeds.LiveFeed(rs.follow("sess_1", out, base_url=server.url)), story, (170, 30))
 
 
+def test_a_running_turn_that_says_nothing_shows_as_stalled(out):
+    async def story(user, press):
+        await user.sees("● live", "frame 2 of 2")
+        live.ledger.stall_after = 0.1
+        await user.sees("stalled: no output for")
+
+    with Scripted(
+        {"/transcript/stream": [[STREAM, sse(begun()), *[b":\n\n", 0.1] * 200]]}
+    ) as server:
+        live = rs.follow("sess_1", out, base_url=server.url)
+        drive(feeds.LiveFeed(live), story)
+
+
 def test_travel_search_copy_and_notes(write):
     path = write(INCIDENT.read_bytes())
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 
 from replayscope.api.history import load_all
 from replayscope.core.history import History
-from replayscope.formats.files import StrPath, expand
+from replayscope.formats.files import StrPath, collector_paused, expand
 from replayscope.server.faults import Faults
 from replayscope.server.replay import ReplayServer
 from replayscope.server.script import Script, script_of
@@ -37,14 +37,15 @@ def serve(
     sources = source if isinstance(source, Sequence) and not isinstance(source, str) else [source]
     if not isinstance(faults, Faults):
         faults = Faults.named([faults] if isinstance(faults, str) else faults, seed=seed)
-    return ReplayServer(
-        [script for each in sources for script in _scripts(each)],
-        generation=generation,
-        speed=speed,
-        faults=faults,
-        api_key=api_key,
-        host=host,
-        port=port,
-        retry_ms=retry_ms,
-        keepalive=keepalive,
-    )
+    with collector_paused():
+        return ReplayServer(
+            [script for each in sources for script in _scripts(each)],
+            generation=generation,
+            speed=speed,
+            faults=faults,
+            api_key=api_key,
+            host=host,
+            port=port,
+            retry_ms=retry_ms,
+            keepalive=keepalive,
+        )

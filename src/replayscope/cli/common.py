@@ -67,9 +67,12 @@ def has_colour() -> bool:
 
 
 def print_lines(lines: Iterable["Pieces"]) -> None:
+    from replayscope.core.values import chunks
+
     if has_colour():
         lines = ([(look, _coloured(look, text)) for look, text in line] for line in lines)
-    sys.stdout.writelines("".join([text for _, text in line]) + "\n" for line in lines)
+    for chunk in chunks(lines, 200):
+        sys.stdout.write("".join([text for line in chunk for _, text in (*line, ("", "\n"))]))
     sys.stdout.flush()
 
 

@@ -1,7 +1,9 @@
 """A history back to bytes: as a recording, as SSE, or as a reply log."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import repeat, starmap
+
+from msgspec import Raw
 
 from replayscope.core import blocks
 from replayscope.core.events import Message
@@ -60,18 +62,19 @@ def as_replies(history: History) -> Iterator[bytes]:
 class _Delivery:
     def __init__(self, turn_id: str) -> None:
         self._turn_id, self._attempt, self._seq = turn_id, 1, 0
-        self._done: list[Object] = []
+        self._done: list[Raw] = []
+        """Encoded once, since every later partial repeats them."""
         self._is_growing = False
 
     def begin(self, attempt: int) -> None:
         if attempt != self._attempt:
             self._attempt, self._seq, self._is_growing = attempt, 0, False
 
-    def body(self, content: list[Object], **fields: object) -> bytes:
+    def body(self, content: Sequence[Object | Raw], **fields: object) -> bytes:
         head = {"version": "1", "in_reply_to_delivery_id": self._turn_id}
         return dumps(head | {"dispatch_seq": self._attempt, **fields, "blocks": content}) + b"\n"
 
-    def partial(self, content: list[Object]) -> bytes:
+    def partial(self, content: Sequence[Object | Raw]) -> bytes:
         self._seq += 1
         return self.body(content, partial=True, seq=self._seq)
 
@@ -82,7 +85,7 @@ class _Delivery:
                 yield from self._growth(previews.pop(0), message)
             whole = [block for block in blocks.objects(message.content) if self._may_hold(block)]
             if whole:
-                self._done += whole
+                self._done += map(Raw, map(dumps, whole))
                 self._is_growing = False
                 yield self.partial(self._done)
         for preview in previews:

@@ -58,8 +58,10 @@ class Redactor:
             streams = Streams(ledger, count)
             _, finder = self._finder.sift(streams.texts())
             streams.change(lambda text: self._learn(text, finder, False))
-            for stored, batch in ledger.frames.batches(count):
-                self._visit(batch, stored.frames_before, streams, self._learn, knowing=False)
+            finders = [
+                self._visit(batch, stored.frames_before, streams, None).finder
+                for stored, batch in ledger.frames.batches(count)
+            ]
             if not self._masker.knows_any:
                 return History(ledger, source)
 
@@ -67,8 +69,9 @@ class Redactor:
             session = Session(Fold(ledger.stall_after), DIALECTS[ledger.format])
             clean = session.fold.ledger
             clean.session_id, clean.truncation = session_id, ledger.truncation
-            for (before, fetch, locate), batch in ledger.frames.batches(count):
-                edits = self._visit(batch, before, streams, self._mask, knowing=True)
+            batches = zip(ledger.frames.batches(count), finders, strict=True)
+            for ((before, fetch, locate), batch), narrowed in batches:
+                edits = self._visit(batch, before, streams, narrowed).edits
                 session.add(edits.on(batch), partial(edits.on_fetched, fetch), locate)
             session.finish()
         return History(clean, source)
@@ -84,13 +87,15 @@ class Redactor:
             return self._masker.placeholder(text)
         return self._masker.mask(text, finder)
 
-    def _visit(
-        self, batch: Batch, before: int, streams: Streams, change: Change, *, knowing: bool
-    ) -> "_Edits":
-        """Pass `change` the strings that may hold a secret. Most frames are never decoded."""
+    def _visit(self, batch: Batch, before: int, streams: Streams, known: Finder | None) -> "_Visit":
+        """Learn from a batch or, given the finder that learning left, mask it.
+
+        Only strings that may hold a secret are looked at, so most frames are never decoded.
+        """
+        change = self._mask if known else self._learn
         strings = Strings(batch.payloads)
-        suspects, finder = self._finder.sift(strings.texts)
-        if knowing:
+        suspects, finder = (known or self._finder).sift(strings.texts)
+        if known:
             suspects |= self._masker.suspects(strings.texts)
         edits = _Edits({}, {})
         grown = streams.changed_among(before + 1, before + len(batch))
@@ -105,12 +110,18 @@ class Redactor:
             if (payload := walk.payload(batch.payloads[index])) is not None:
                 edits.payloads[index] = payload
         ids = [each.encode() for each in batch.ids.values()]
-        suspects, finder = self._finder.sift(ids)
-        suspects |= self._masker.suspects(ids) if knowing else set()
+        suspects, id_finder = self._finder.sift(ids)
+        suspects |= self._masker.suspects(ids) if known else set()
         for index, data in zip(batch.ids, ids, strict=True):
             if data in suspects:
-                edits.ids[index] = change(data, finder, False).decode(errors="replace")
-        return edits
+                edits.ids[index] = change(data, id_finder, False).decode(errors="replace")
+        return _Visit(edits, finder)
+
+
+class _Visit(NamedTuple):
+    edits: "_Edits"
+    finder: Finder
+    """Narrowed to the kinds of secret that the batch hints at."""
 
 
 class _Edits(NamedTuple):
