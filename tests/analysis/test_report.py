@@ -84,3 +84,30 @@ def test_it_says_what_a_drain_could_not_have_seen_and_when_rules_were_broken(tmp
     rs.report(SAMPLES / "replies-broken.jsonl", tmp_path / "b.md")
     assert "It has no previews" in (tmp_path / "d.md").read_text("utf-8")
     assert "The protocol was broken: block-dropped" in (tmp_path / "b.md").read_text("utf-8")
+
+
+def markdown(source, tmp_path):
+    return rs.report(source, tmp_path / "r.md").path.read_text("utf-8")
+
+
+def test_the_headline_names_a_hung_call_and_a_cut_off_turn(tmp_path):
+    hung = markdown(SAMPLES / "hung-tool.sse", tmp_path)
+    assert "1 tool call had no result yet at the end." in hung and "| still open |" in hung
+    assert "went at frame 9" in hung and "shown until frame 9" in hung
+    cut = markdown(SAMPLES / "anthropic-cut-off.sse", tmp_path)
+    assert "**1 turn ended incomplete.**" in cut
+    assert cut.rindex("I will print it.") < cut.index("it was cut off")
+
+
+def test_text_that_grew_across_a_gap_is_not_quoted_as_certain(tmp_path):
+    closing = {"type": "stream.end", "reason": "rotate"}
+    history = fold(begun(), delta("One. "), closing, delta("Three."), update(change(3, "failed")))
+    assert "fragments may be missing or repeated" in markdown(history, tmp_path)
+    assert "missing or repeated" not in markdown(INCIDENT, tmp_path)
+
+
+def test_a_message_in_parts_has_the_times_of_its_parts(tmp_path):
+    log = SAMPLES / "claude-code.jsonl"
+    report, call = markdown(log, tmp_path), rs.load(log).table("tool_calls").row(0, named=True)
+    assert call["latency"].total_seconds() == 2 and "Bash** · failed · 2.0 s" in report
+    assert report.count("turn 1 running") == 1 and "assistant: Bash" in report

@@ -4,6 +4,7 @@ import socket
 import subprocess
 import sys
 
+import pytest
 from helpers import (
     CONTROLS,
     HOSTILE,
@@ -157,3 +158,37 @@ def test_every_command_has_examples_and_every_public_name_exists():
     assert [name for name, each in cli.commands.items() if "Examples:" not in each.epilog] == []
     assert all(getattr(rs, name) for name in rs.__all__)
     assert run("--version").stdout == f"replayscope {rs.__version__}\n"
+
+
+def test_serve_names_two_files_that_hold_one_session():
+    done = run("serve", SAMPLES / "drained.json", SAMPLES / "refund-incident.jsonl")
+    assert done.returncode == 2
+    assert all(name in done.stderr for name in ("drained.json", "refund-incident", "sess_refund"))
+
+
+@pytest.mark.parametrize(
+    ("words", "offered"),
+    [("sta", "stats"), ("serve --fault re", "resync"), ("stats --by se", "served_model")],
+)
+def test_the_shell_completes(words, offered, monkeypatch):
+    monkeypatch.setenv("_REPLAYSCOPE_COMPLETE", "bash_complete")
+    monkeypatch.setenv("COMP_WORDS", f"replayscope {words}")
+    monkeypatch.setenv("COMP_CWORD", str(len(words.split())))
+    assert f"plain,{offered}" in run().stdout.split()
+
+
+def test_ctrl_c_is_a_quiet_exit():
+    pipes = {"stdin": subprocess.PIPE, "stderr": subprocess.PIPE}
+    with subprocess.Popen(command("show", "-"), **pipes) as process:
+        process.stdin.write(sse(begun()) * 1000)  # More than a pipe holds, so it has started.
+        process.stdin.flush()
+        process.send_signal(signal.SIGINT)
+        assert (process.wait(20), process.stderr.read()) == (130, b"")
+
+
+def test_json_is_whole_and_inert_across_its_pieces(write):
+    said = [f"{HOSTILE}\x7f" if n % 2 else "a\x7f" for n in range(16)] + ["b\x7f"] * 20
+    path = write(sse(*(update(message(n, content=each)) for n, each in enumerate(said, 1))))
+    printed = run("show", path, "--json").stdout
+    assert json.loads(printed) == rs.load(path).at().to_json()
+    assert not {*CONTROLS, "\x7f"} & set(printed)

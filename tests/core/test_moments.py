@@ -116,3 +116,12 @@ def test_a_final_status_never_comes_before_its_last_message():
     early = change(1, "completed", through_message_sequence=1)
     history = fold(page(message(1, "user"), message(2), message(3, turn="t2"), early))
     assert [m.sequence for m in history.at("turn:1").messages] == [1, 2]
+
+
+def test_a_time_of_day_is_read_as_screens_show_it():
+    times = ("2026-11-03T23:59:58Z", "2026-11-03T23:59:59Z", "2026-11-04T00:00:05Z")
+    history = fold(*(update(message(n) | {"created_at": t}) for n, t in enumerate(times, 1)))
+    assert [history.at(clock).frame for clock in ("23:59:58.5", "00:00", "00:00:05")] == [1, 2, 3]
+    for clock in ("12:00", "25:00"):
+        with pytest.raises(rs.ReplayscopeError):
+            history.at(clock)

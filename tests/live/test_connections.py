@@ -110,6 +110,15 @@ def test_an_outage_and_an_idle_spell_are_two_notes_each(out):
     ]  # fmt: skip
 
 
+def test_an_outage_ends_in_the_recording_even_if_the_session_stays_quiet(out):
+    quiet = [STREAM, *[b": keepalive\n\n", 0.1] * 200]
+    with Scripted({G1: [[STREAM, sse(begun())], quiet]}) as server:
+        policy = dataclasses.replace(QUICK, silence=2)
+        with follow(server, out, until_idle=False, policy=policy) as live:
+            eventually(lambda: len(live) == 4)
+            assert live.frame(4).event == "replayscope.connected"
+
+
 def test_retry_after_is_waited_out(out):
     with Scripted({G1: [answer({}, 429, "Retry-After: 1\r\n"), FINISH]}) as server:
         follow(server, out)

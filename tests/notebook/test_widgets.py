@@ -13,6 +13,7 @@ from helpers import (
     ROOT,
     SAMPLES,
     begun,
+    change,
     delta,
     eventually,
     fold,
@@ -59,8 +60,19 @@ def test_only_a_window_goes_to_the_browser():
 def test_a_scan_picks_a_session_first():
     picker = rs.explore(rs.scan(SAMPLES))
     assert picker.explorer is None
+    picker.filter.value = "refund_order"
+    assert "sess_refund_demo" in dict(picker.sessions.options).values()
+    assert "sess_hung_tool" not in dict(picker.sessions.options).values()
+    picker.filter.value = ""
     picker.sessions.value = "sess_hung_tool"
     assert "track_parcel" in picker.explorer.transcript.value
+
+
+def test_statistics_show_as_a_table_and_an_empty_chart_says_why(write):
+    scan = rs.scan(write(sse(begun(), update(change(3, "failed", error={"code": HOSTILE})))))
+    page = scan.stats(by="error_code")._repr_html_()
+    assert "&lt;b&gt;x" in page and "<b>x" not in page and "1 failed" in page
+    assert "no previews" in rs.charts.latency(scan.table("turns"), "time_to_first_preview").title
 
 
 def test_things_render_themselves_as_inert_html():

@@ -30,7 +30,7 @@ from helpers import (
 from scripted import STREAM, Scripted, answer
 
 import replayscope as rs
-from replayscope.formats.notes import read_notes
+from replayscope.formats.notes import Annotation, add_note, read_notes
 from replayscope.tui import feeds
 from replayscope.tui.app import ReplayscopeApp
 from replayscope.tui.comparison import Comparison
@@ -141,6 +141,7 @@ def test_travel_search_copy_and_notes(write):
         await press("y")
         assert "gateway timed out" in user.app.clipboard
         await user.types("a", "The gateway")
+        await user.sees("✎ The gateway")
         await press("end")
         await user.types("/", '"refund issued"')
         await user.sees("1 of 1", "Done. Refund issued")
@@ -276,3 +277,16 @@ def test_a_pipe_with_the_keyboard_in_a_real_terminal(tmp_path):
         eventually(lambda: "left with 0" in tmux("capture-pane", "-p"))
     finally:
         tmux("kill-server")
+
+
+def test_notes_show_when_a_file_is_opened_again_and_the_way_out_always_shows(write):
+    path = str(write(INCIDENT.read_bytes()))
+    for frame in (2, 10**6, -(10**6)):
+        add_note(path, Annotation(frame, "Look here"))
+
+    async def story(user, press):
+        await user.sees("watching the file", "━✎━", "q quit")
+        await press("home", "right", "right")
+        await user.sees("✎ Look here")
+
+    drive(feeds.FileFeed(path, None), story, (80, 24))

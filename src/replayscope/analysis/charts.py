@@ -58,6 +58,11 @@ def waterfall_chart(bars: list[Bar], title: str) -> alt.Chart:
     return chart
 
 
+def _title(wanted: str, values: pl.Series, column: str) -> str:
+    why = ": a drain has no previews" if "preview" in column else ""
+    return wanted if values.count() else f"Nothing to draw, since {column} is never known{why}"
+
+
 def latency(table: Table, column: str = "duration", by: str | None = None) -> alt.Chart:
     """The share of rows that took no longer than each time: one line for each value of `by`."""
     shares = [step / 100 for step in range(101)]
@@ -69,11 +74,18 @@ def latency(table: Table, column: str = "duration", by: str | None = None) -> al
         .agg(seconds=pl.concat_list(seconds.quantile(share) for share in shares))
         .with_columns(share=pl.lit(shares))
         .explode("seconds", "share")
+        .drop_nulls("seconds")
         .sort("group", "share")
+        .collect()
     )
     name = column.replace("_", " ")
     chart: alt.Chart = (
-        _Chart(curves.collect(), title=f"Distribution of {name}", width=560, height=240)
+        _Chart(
+            curves,
+            title=_title(f"Distribution of {name}", curves["seconds"], column),
+            width=560,
+            height=240,
+        )
         .mark_line()
         .encode(
             alt.X("seconds:Q", title=f"{name} (s)"),
@@ -104,7 +116,12 @@ def over_time(turns: Table, column: str = "cost", by: str | None = None) -> alt.
     )
     name = column.replace("_", " ")
     chart: alt.Chart = (
-        _Chart(sums, title=f"{name.capitalize()} per {every}", width=560, height=200)
+        _Chart(
+            sums,
+            title=_title(f"{name.capitalize()} per {every}", ended[column], column),
+            width=560,
+            height=200,
+        )
         .mark_bar(size=7)
         .encode(
             alt.X("time:T", title="UTC", scale=alt.Scale(type="utc", padding=8)),

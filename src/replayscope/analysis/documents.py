@@ -72,12 +72,13 @@ def _report(r: Postmortem, redaction: str) -> Iterator[str]:
             and f"on screen from {clock_text(gone.since)} to {clock_text(gone.until)} UTC"
         )
         yield joined(f"Turn {gone.turn}", when, f"went at frame {gone.frame}: {gone.reason}")
+        yield from [gone.caveat] if gone.caveat else []
         yield _fenced(gone.shown)
         yield f"Saved as message {gone.saved_sequence}:" if gone.saved else "No text was saved."
         yield from [_fenced(gone.saved)] if gone.saved else []
     tables: list[tuple[str, list[str], list[tuple[object, ...]]]] = [
         (
-            "Failed tools",
+            "Failed or open tool calls",
             ["Turn", "Tool", "State", "Input", "Result"],
             [tool[:5] for tool in r.failed_tools],
         ),

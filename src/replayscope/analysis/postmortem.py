@@ -1,5 +1,6 @@
 """What a report says: facts from the history, and no guess at a cause."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from datetime import datetime
 from functools import cached_property
@@ -16,6 +17,7 @@ from replayscope.core.errors import ReplayscopeError
 from replayscope.core.events import Closing, Message, Note, Resync
 from replayscope.core.findings import SEVERITIES
 from replayscope.core.history import History
+from replayscope.core.ledger import NEVER
 from replayscope.core.moments import iso
 from replayscope.core.snapshot import Moment
 from replayscope.core.turns import Turn
@@ -30,6 +32,7 @@ from replayscope.present.waterfall import Bar, waterfall
 MOST_LISTED = 200
 _MOST_MOMENTS = 600
 _MOST_WATERFALLS = 40
+_OPEN = "still open"
 
 
 class Vanished(NamedTuple):
@@ -44,6 +47,14 @@ class Vanished(NamedTuple):
     first_frame: int
     frame: int
     reason: str
+    has_gap: bool = False
+
+    @property
+    def caveat(self) -> str:
+        said = (
+            "There was a gap in the stream while it grew, so fragments may be missing or repeated."
+        )
+        return said if self.has_gap else ""
 
     @property
     def words(self) -> list[Words]:
@@ -130,18 +141,23 @@ class Postmortem:
         return "No rule of the protocol was broken in what was recorded."
 
     @property
-    def headline(self) -> str:
-        failed = sum(turn.status == "failed" for turn in self.turns)
-        said = [
-            self.vanished and f"Text was shown and not saved {_times(len(self.vanished))}.",
-            self.failed_tools
-            and f"{count_of(len(self.failed_tools), 'tool call')} failed or went unanswered.",
-            failed and f"{count_of(failed, 'turn')} failed.",
+    def troubles(self) -> list[str]:
+        statuses = Counter(turn.status for turn in self.turns)
+        waiting = sum(tool.state == _OPEN for tool in self.failed_tools)
+        counted = [
+            (len(self.failed_tools) - waiting, "tool call", "failed or went unanswered"),
+            (waiting, "tool call", "had no result yet at the end"),
+            (statuses["failed"], "turn", "failed"),
+            (statuses["incomplete"], "turn", "ended incomplete"),
         ]
-        return (
-            " ".join(str(part) for part in said if part)
-            or "No turn or tool failed, and no text was seen to vanish."
-        )
+        said = [f"{count_of(count, noun)} {what}." for count, noun, what in counted if count]
+        if self.vanished:
+            said.insert(0, f"Text that was not saved was shown {_times(len(self.vanished))}.")
+        return said
+
+    @property
+    def headline(self) -> str:
+        return " ".join(self.troubles) or "No turn or tool failed, and no text was seen to vanish."
 
     @cached_property
     def vanished(self) -> list[Vanished]:
@@ -157,7 +173,8 @@ class Postmortem:
             reason = END_REASONS[log.end_reason or "final"]
             if log.end_reason == "final":
                 reason += f" as {last.turn(ledger.turn_by_id[log.turn_id]).status}"
-            found.append(self._vanished(log.turn_id, shown, answer, log.frame, log.ended, reason))
+            gone = self._vanished(log.turn_id, shown, answer, log.frame, log.ended, reason)
+            found.append(gone._replace(has_gap=any(each.gap_frame != NEVER for each in logs)))
         for draft in ledger.drafts.all:
             if not self._holds(draft.ended):
                 continue
@@ -189,7 +206,7 @@ class Postmortem:
         tools, found = self.history.tools, []
         for call, result in tools.pairs(self.last):
             state, message = tools.state(self.last, call, result), (result or call).message
-            is_missing = state == "unanswered" and self._ledger.carries_tool_results
+            is_missing = state in ("unanswered", "running") and self._ledger.carries_tool_results
             if (state == "failed" or is_missing) and not self.first.sees(message):
                 given, got = (
                     blocks.plain(blocks.outlines(side.message.raw_content)[side.position].body)
@@ -198,7 +215,8 @@ class Postmortem:
                     for side in (call, result)
                 )
                 number = self.last.turn_number(call.message.turn_id)
-                texts = (call.name or "tool", state, clip(given, 300), clip(got, 500))
+                said = _OPEN if state == "running" else state
+                texts = (call.name or "tool", said, clip(given, 300), clip(got, 500))
                 found.append(FailedTool(number, *texts, message.created_at, message.frame))
         return found
 
@@ -249,7 +267,9 @@ class Postmortem:
             )
             for v in self.vanished[:MOST_LISTED]
         )
-        rows: list[Row] = [*self._ledger.messages, *self._ledger.changes]
+        rows: list[Row] = [*self._ledger.messages, *self._ledger.parts]
+        for log in self.logs:  # A change that only adds usage is no news here.
+            rows += (next(alike) for _, alike in groupby(log.changes, lambda change: change.status))
         rows = [row for row in rows if last.sees(row) and not self.first.sees(row)]
         marks = [mark for mark in self._ledger.marks if self._holds(mark.frame)]
         self.rows_left_out = max(0, len(rows) - _MOST_MOMENTS)

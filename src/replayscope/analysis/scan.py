@@ -17,6 +17,7 @@ from replayscope.analysis.tables import SUMMARY_PIECES, unite
 from replayscope.core.errors import ReplayscopeError
 from replayscope.core.history import History
 from replayscope.core.ledger import Ledger
+from replayscope.core.values import count_of
 from replayscope.formats.files import StrPath, collector_paused, expand, read_sessions
 from replayscope.present.progress import progress_bar
 from replayscope.present.redaction import Redactor
@@ -176,7 +177,8 @@ class Scan:
 
     def __repr__(self) -> str:
         unread = f", {len(self.errors)} unreadable" if self.errors else ""
-        return f"<Scan of {len(self):,} sessions in {len(self.files):,} files{unread}>"
+        files = count_of(len(self.files), "file")
+        return f"<Scan of {count_of(len(self), 'session')} in {files}{unread}>"
 
 
 class ScanWarning(UserWarning):

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from concurrent.futures import Executor
+from typing import Any
 
 import polars as pl
 
@@ -9,8 +10,21 @@ from replayscope.analysis import scan as analysis
 from replayscope.analysis.stats import statistics
 from replayscope.api.history import History, load_all
 from replayscope.core.errors import ReplayscopeError
-from replayscope.core.values import Object
 from replayscope.formats.files import StrPath
+from replayscope.present.statistics import summary_rows
+
+
+class Stats(dict[str, Any]):
+    """One summary or, with `by`, one for each group. It shows as a table."""
+
+    by: str | None = None
+
+    def _repr_html_(self) -> str:
+        from replayscope.present import html
+
+        groups = self if self.by else {"all": self}
+        columns = {name: summary_rows(summary) for name, summary in groups.items()}
+        return html.styled(html.columns_html(self.by or "", columns))
 
 
 class Scan(analysis.Scan):
@@ -30,8 +44,28 @@ class Scan(analysis.Scan):
             raise ReplayscopeError(f"the scan has no session {session_id}")
         return max(histories, key=lambda history: (len(history.at().messages), len(history)))
 
-    def stats(self, by: str | None = None) -> Object:
-        return statistics(self, by)
+    def troubled_first(self) -> list[dict[str, Any]]:
+        """The rows of `sessions` for a picker, each with its `models` and `failing_tools`."""
+
+        def listed(table: pl.LazyFrame, column: str, name: str) -> pl.LazyFrame:
+            values = pl.col(column).drop_nulls().unique().sort().alias(name)
+            return table.group_by("session_id").agg(values)
+
+        failures = self.table("tool_calls").filter("is_error")
+        return (
+            self.table("sessions")
+            .join(listed(self.table("turns"), "served_model", "models"), "session_id", "left")
+            .join(listed(failures, "name", "failing_tools"), "session_id", "left")
+            .sort("session_id")
+            .sort("errors", "failed_turns", "tool_errors", descending=True, maintain_order=True)
+            .collect()
+            .to_dicts()
+        )
+
+    def stats(self, by: str | None = None) -> Stats:
+        found = Stats(statistics(self, by))
+        found.by = by
+        return found
 
 
 def scan(

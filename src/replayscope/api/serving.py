@@ -1,9 +1,12 @@
 """Local servers, for use in a `with` block."""
 
 from collections.abc import Iterable, Sequence
+from itertools import chain
 
 from replayscope.api.history import load_all
+from replayscope.core.errors import ReplayscopeError
 from replayscope.core.history import History
+from replayscope.core.values import clip
 from replayscope.formats.files import StrPath, collector_paused, expand
 from replayscope.server.faults import Faults
 from replayscope.server.replay import ReplayServer
@@ -12,12 +15,24 @@ from replayscope.server.script import Script, script_of
 Servable = StrPath | History | Script
 
 
-def _scripts(source: Servable) -> list[Script]:
+def _named_scripts(source: Servable) -> list[tuple[str, Script]]:
     if isinstance(source, Script):
-        return [source]
+        return [("a script", source)]
     if isinstance(source, History):
-        return [script_of(source.ledger)]
-    return [script_of(history.ledger) for file in expand([source]) for history in load_all(file)]
+        return [(source.source or "a history", script_of(source.ledger))]
+    return [(file, script_of(each.ledger)) for file in expand([source]) for each in load_all(file)]
+
+
+def _scripts(sources: Iterable[Servable]) -> list[Script]:
+    found: dict[str, tuple[str, Script]] = {}
+    for name, script in chain.from_iterable(map(_named_scripts, sources)):
+        if script.session_id in found:
+            raise ReplayscopeError(
+                f"{found[script.session_id][0]} and {name} would both be the same session, "
+                f"{clip(script.session_id)}; serve one of them"
+            )
+        found[script.session_id] = name, script
+    return [script for _, script in found.values()]
 
 
 def serve(
@@ -39,7 +54,7 @@ def serve(
         faults = Faults.named([faults] if isinstance(faults, str) else faults, seed=seed)
     with collector_paused():
         return ReplayServer(
-            [script for each in sources for script in _scripts(each)],
+            _scripts(sources),
             generation=generation,
             speed=speed,
             faults=faults,

@@ -153,6 +153,7 @@ def check(
 ) -> None:
     """List what is wrong or suspicious in files or folders."""
     from replayscope.core.findings import CODES
+    from replayscope.core.values import count_of
     from replayscope.formats.files import expand
     from replayscope.present import overview, plain
     from replayscope.present.text import inert_line
@@ -161,7 +162,8 @@ def check(
     if unknown := ignored - CODES.keys():
         raise ReplayscopeError(f"no finding has the code {min(unknown)}")
     rows, troubles, fails = [], [], False
-    for file in expand(list(files)):
+    paths, clean = expand(list(files)), 0
+    for file in paths:
         try:
             histories = rs.load_all(file, stall_after=stall_after)
         except ReplayscopeError as error:
@@ -178,7 +180,12 @@ def check(
                 for finding in findings:
                     print_lines([[("muted", f"{name}: "), *plain.finding_line(finding)]])
                     print_lines([[("muted", f"    {finding.advice}")]])
-                say(f"{name}: {overview.severity_counts(findings)}")
+                if findings or len(paths) == 1:
+                    say(f"{name}: {overview.severity_counts(findings)}")
+                else:
+                    clean += 1
+    if clean:
+        say(f"{count_of(clean, 'session')} with no findings")
     if as_json:
         print_json({"findings": rows})
     complain(troubles)

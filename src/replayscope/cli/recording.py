@@ -36,6 +36,7 @@ _screen_options = options(
     click.option("--no-previews", is_flag=True, help="Ask for saved rows only."),
     click.option("--plain", is_flag=True, help="Print lines (the default off a terminal)."),
 )
+_FILTERS = ("since", "until", "agent", "user")
 _list_options = options(
     click.option("--since", metavar="TIME", help="In use since this ISO time, or age such as 36h."),
     click.option("--until", metavar="TIME", help="Begun by this time."),
@@ -139,7 +140,7 @@ def drain(
     **server: Any,
 ) -> None:
     """Read transcripts to the end of their cut, and print the cursor that each ends on."""
-    filters = {name: server.pop(name) for name in ("since", "until", "agent", "user")}
+    filters = {name: server.pop(name) for name in _FILTERS}
     if bool(ids) == everything or (any(filters.values()) and not everything):
         raise click.UsageError("Give session ids, or --all with any filters.")
     is_many = everything or len(ids) > 1
@@ -157,6 +158,7 @@ def drain(
         drained = [each for each in results if not each.error]
         say(
             f"drained {len(drained)} of {len(results)} sessions"
+            + (" within the filters" if any(filters.values()) else "")
             + (f" into {drained[0].path.parent}" if drained else "")
         )
         complain(f"{each.session_id}: {each.error}" for each in results if each.error)
@@ -220,6 +222,7 @@ def _watch(targets: dict[str, str | None], **settings: Any) -> None:
 def sessions(as_json: bool, **settings: Any) -> None:
     """List a server's sessions, newest first."""
     from replayscope.core.moments import iso
+    from replayscope.core.values import count_of
     from replayscope.present.text import inert_line
 
     found = rs.sessions(**settings)
@@ -230,7 +233,8 @@ def sessions(as_json: bool, **settings: Any) -> None:
         when = each.updated_at and iso(each.updated_at)
         cells = (each.id, when, each.active_status or "idle", each.agent, each.user)
         print_lines([[("plain", "\t".join(inert_line(cell or "-") for cell in cells))]])
-    say(f"{len(found):,} sessions")
+    is_filtered = any(settings[name] for name in _FILTERS)
+    say(count_of(len(found), "session") + (" within the filters" if is_filtered else ""))
 
 
 @click.command(

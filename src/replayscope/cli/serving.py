@@ -10,6 +10,12 @@ import replayscope as rs
 from replayscope.cli.common import FILE, examples, say
 
 
+def _faults(_context: object, _option: object, typed: str) -> list[str]:
+    from replayscope.server.faults import FAULTS
+
+    return [name for name in (*FAULTS, "all") if name.startswith(typed)]
+
+
 @click.command(
     epilog=examples(
         "replayscope serve incident.jsonl --generation 3 --speed 0",
@@ -20,7 +26,7 @@ from replayscope.cli.common import FILE, examples, say
 @click.argument("files", nargs=-1, type=FILE)
 @click.option("--port", type=click.IntRange(0, 65535), default=0, help="Otherwise a free one.")
 @click.option("--host", default="127.0.0.1", show_default=True)
-@click.option("--generation", type=click.IntRange(1, 3), help="Otherwise the file's own.")
+@click.option("--generation", type=click.IntRange(1, 3), help="Otherwise the first file's.")
 @click.option(
     "--speed", type=click.FloatRange(0, 1e9), default=1.0, help="1 is as recorded; 0 is no waiting."
 )
@@ -29,6 +35,7 @@ from replayscope.cli.common import FILE, examples, say
     "faults",
     multiple=True,
     metavar="NAME",
+    shell_complete=_faults,
     help="cut, rotate, idle, lose, resync, attempt, repeat, stall, 429, 503, admission, or all.",
 )
 @click.option("--seed", type=int, default=0, help="The seed of the faults.")

@@ -28,58 +28,19 @@ _pattern_option = click.option(
 
 
 def _stats_lines(summary: dict[str, Any]) -> Iterator["Pieces"]:
-    from replayscope.core.values import count_of
-    from replayscope.present.text import inert_line, joined, span_text
+    from replayscope.present.statistics import summary_rows
+    from replayscope.present.text import inert_line
 
-    def number(value: float | None) -> str:
-        return (
-            "unknown"
-            if value is None
-            else f"{value:,.4f}"
-            if type(value) is float
-            else f"{value:,}"
-        )
-
-    def counts(values: dict[str, int]) -> str:
-        return joined(*(f"{count:,} {name}" for name, count in values.items()))
-
-    def spread(seconds: dict[str, float | None]) -> str:
-        known = (
-            f"{name} {span_text(value)}" for name, value in seconds.items() if value is not None
-        )
-        return joined(*known) or "unknown"
-
-    tokens = {
-        k.removesuffix("_tokens").replace("_", " "): v
-        for k, v in summary.items()
-        if k.endswith("_tokens")
-    }
-    rows = [
-        ("sessions", number(summary["sessions"])),
-        ("turns", joined(number(summary["turns"]), counts(summary["statuses"]))),
-        ("failures", counts(summary["errors"]) or "none"),
-        *(
-            (name.replace("_", " "), number(summary[name]))
-            for name in ("messages", "retries", "resyncs", "discarded_chars")
-        ),
-        ("tokens", counts({name: n for name, n in tokens.items() if n is not None}) or "unknown"),
-        ("cost", number(summary["cost"])),
-        *((name.replace("_", " "), spread(each)) for name, each in summary["seconds"].items()),
-        *(
-            (
-                f"tool {tool['name']}",
-                joined(
-                    count_of(tool["calls"], "call"),
-                    f"{tool['errors']:,} failed",
-                    spread(tool["latency"]),
-                ),
-            )
-            for tool in summary["tools"]
-        ),
-    ]
-    width = min(40, max(len(name) for name, _ in rows))
-    for name, value in rows:
+    rows = summary_rows(summary)
+    width = min(40, max(map(len, rows)))
+    for name, value in rows.items():
         yield [("muted", f"{inert_line(name):<{width}}  "), ("plain", inert_line(value))]
+
+
+def _groups(_context: object, _option: object, typed: str) -> list[str]:
+    from replayscope.analysis.stats import GROUPS
+
+    return [name for name in GROUPS if name.startswith(typed)]
 
 
 @click.command(
@@ -88,7 +49,12 @@ def _stats_lines(summary: dict[str, Any]) -> Iterator["Pieces"]:
     )
 )
 @click.argument("files", nargs=-1, required=True, type=FILE)
-@click.option("--by", metavar="COLUMN", help="agent, served_model, status, metadata.KEY, ...")
+@click.option(
+    "--by",
+    metavar="COLUMN",
+    shell_complete=_groups,
+    help="agent, served_model, status, metadata.KEY, ...",
+)
 @json_option
 def stats(files: tuple[str, ...], by: str | None, as_json: bool) -> None:
     """Sum up turns, failures, tokens, cost and latencies."""

@@ -43,7 +43,7 @@ CODES = {
     "truncated": Code("warning", "Run the same follow or drain again, or take a new capture."),
     "text-rewritten": Code("warning", "Diff this draft against the one before it."),
     "preview-gap": Code("info", "Trust the saved message, not the preview."),
-    "preview-discarded": Code("info", "Go back one frame to see what was on screen."),
+    "preview-discarded": Code("info", "The frame before it went shows what was on screen."),
     "stale-attempt": Code("info", "Check whether the earlier worker was still running."),
     "stale-reply": Code("info", "Look for retries or concurrent posts in the agent."),
     "sequence-gap": Code("info", "Drain the session again to see whether the server has them."),

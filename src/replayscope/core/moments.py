@@ -90,7 +90,16 @@ class Moments:
             return self.resolve(span)
         if time := parse_time(text):
             return self._at_time(time)
+        if re.fullmatch(r"[0-9]{2}:[0-9:.]+", text) and (time := self._next_on_the_clock(text)):
+            return self._at_time(time)
         raise ReplayscopeError(f"“{clip(text)}” is not a moment: use {FORMS}")
+
+    def _next_on_the_clock(self, clock: str) -> datetime | None:
+        """A time of day in UTC, as screens show it, where the history first reaches it."""
+        start, end = map(as_utc, self._span())
+        time = parse_time(f"{start.date()}T{clock}")
+        is_next_day = time and time < start and end.date() > start.date()
+        return time + timedelta(days=1) if time and is_next_day else time
 
     def _at_frame(self, number: int) -> Moment:
         count = self.ledger.count

@@ -229,7 +229,8 @@ class Previews:
 
     def _report_lost(self, previews: list[PreviewLog], frame: int, cause: str) -> None:
         if shown := "".join(p.text_at() for p in previews if p.kind == "text"):
-            message = f"“{clip(shown, 100)}” was shown and never saved: {cause}."
+            went = max(preview.ended for preview in previews)
+            message = f"“{clip(shown, 100)}” was shown until frame {went} and never saved: {cause}."
             self._ledger.report(frame, "preview-discarded", message, previews[0].turn_id)
 
     def resync(self, turn_id: str | None, frame: int) -> None:

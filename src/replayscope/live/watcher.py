@@ -104,6 +104,9 @@ class Watcher:
 
     def heard(self) -> None:
         self._heard_at = time.monotonic()
+        lasted = self._heard_at - (self._opened_at or self._heard_at)
+        if self._spell == "disconnected" and lasted > self.client.settings.policy.silence / 4:
+            self._note_connection()  # The outage is over, even if the session has nothing to say.
 
     def record(self, frames: list[Received]) -> None:
         if self._opened_at:

@@ -7,10 +7,11 @@ import ipywidgets as w
 
 from replayscope.api.history import History, load
 from replayscope.core.errors import ReplayscopeError
+from replayscope.core.values import Object, count_of
 from replayscope.formats.files import StrPath
 from replayscope.notebook.explorer import Explorer
 from replayscope.present import html
-from replayscope.present.text import inert_line
+from replayscope.present.text import inert_line, joined
 
 if TYPE_CHECKING:
     from replayscope.api.scanning import Scan
@@ -20,21 +21,11 @@ class SessionExplorer(w.VBox):  # type: ignore[misc]
     """Picks a session of a scan, the most troubled first, and explores it."""
 
     def __init__(self, scan: "Scan") -> None:
-        rows = (
-            scan.table("sessions")
-            .sort("errors", "failed_turns", "tool_errors", descending=True)
-            .collect()
-        )
+        rows = scan.troubled_first()
         self._scan = scan
-        self._options = [
-            (
-                inert_line(f"{r['session_id']} · {r['turns']} turns, {r['failed_turns']} failed"),
-                r["session_id"],
-            )
-            for r in rows.iter_rows(named=True)
-        ]
+        self._options = [(_label(row), row["session_id"]) for row in rows]
         self.explorer: Explorer | None = None
-        self.sessions = w.Dropdown(layout=w.Layout(width="520px"))
+        self.sessions = w.Dropdown(layout=w.Layout(width="620px"))
         self.filter = w.Text(placeholder=f"Narrow down {len(rows):,} sessions")
         self._bar = w.HBox([self.sessions, self.filter])
         super().__init__([self._bar])
@@ -56,6 +47,18 @@ class SessionExplorer(w.VBox):  # type: ignore[misc]
             self.children = [self._bar, self.explorer]
         except ReplayscopeError as error:
             self.children = [self._bar, w.HTML(html.styled(html.remark(str(error))))]
+
+
+def _label(row: Object) -> str:
+    return inert_line(
+        joined(
+            row["session_id"],
+            count_of(row["turns"], "turn"),
+            row["failed_turns"] and f"{row['failed_turns']} failed",
+            *row["models"] or (),
+            row["failing_tools"] and f"✗ {', '.join(row['failing_tools'])}",
+        )
+    )
 
 
 def explore(source: "History | Scan | StrPath") -> Explorer | SessionExplorer:

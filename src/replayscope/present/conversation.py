@@ -119,7 +119,8 @@ class Conversation:
         messages = self._messages
         previous = messages[index - 1] if index else None
         message = messages[index] if index < len(messages) else None
-        unsaved = self._discarded(previous, message) + ([] if message else self._open)
+        gone, cut_off = self._discarded(previous, message)
+        unsaved = gone + ([] if message else self._open)
         entries: list[Entry] = []
 
         def flush(turn_id: str | None) -> None:
@@ -141,7 +142,7 @@ class Conversation:
             entries.append(self._heading(self._ledger.turn_by_id[str(unsaved[0].turn_id)]))
             flush(unsaved[0].turn_id)
         if message:
-            entries += self._blocks(message)
+            entries += (*self._blocks(message), *cut_off)
             entries += self._compactions.get(index, ())
         return entries
 
@@ -226,8 +227,10 @@ class Conversation:
             parts.append(
                 _read(result.message.raw_content)[result.position][1]._replace(label="out")
             )
-            if result.message.created_at and message.created_at and result.message is not message:
-                took = result.message.created_at - message.created_at
+            # A message that came in parts has a time for each.
+            asked = (self._tools.call(call_id, self.snapshot, turn_id) or call).message
+            if result.message.created_at and asked.created_at and result.message is not asked:
+                took = result.message.created_at - asked.created_at
         said: str = state
         if state == "unanswered" and not self._ledger.carries_tool_results:
             said, tone = "no result in this capture", "muted"
@@ -271,11 +274,14 @@ class Conversation:
         drafts = [e for draft in self.snapshot.drafts for e in self._draft(draft, is_open=True)]
         return [*map(self._preview, self.snapshot.preview_logs), *drafts]
 
-    def _discarded(self, previous: Message | None, message: Message | None) -> list[Entry]:
-        """What vanished between these two messages."""
+    def _discarded(
+        self, previous: Message | None, message: Message | None
+    ) -> tuple[list[Entry], list[Entry]]:
+        """What vanished between these two messages, and what was cut off the end of the second."""
         if not self._with_discarded:
-            return []
+            return [], []
         entries: list[Entry] = []
+        cut_off: list[Entry] = []
         for spans in (self._ledger.previews.all, self._ledger.drafts.all):
             start, stop = (
                 bisect_left(spans, edge, key=lambda span: span.after_sequence)
@@ -292,6 +298,8 @@ class Conversation:
                     continue
                 if isinstance(span, Draft):
                     entries += self._draft(span, is_open=False)
+                elif message and span.end_reason == "cut-off" and span.turn_id == message.turn_id:
+                    cut_off.append(self._preview(span))
                 else:
                     entries.append(self._preview(span))
-        return entries
+        return entries, cut_off

@@ -99,3 +99,9 @@ def findings_html(findings: Sequence[Finding], limit: int = 100) -> str:
 
 def facts_html(facts: Iterable[tuple[str, str]]) -> str:
     return _macro("facts", list(facts))
+
+
+def columns_html(corner: str, columns: dict[str, dict[str, str]]) -> str:
+    """Groups side by side, with a row for each name that any of them has."""
+    names = dict.fromkeys(name for column in columns.values() for name in column)
+    return _macro("columns", corner, columns, names)

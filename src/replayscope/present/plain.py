@@ -126,7 +126,13 @@ def diff_headline(diff: Diff) -> str:
         return "No differences."
     if diff.mode == "runs":
         return f"Two different runs. First divergence: {diff.first(1)[0].summary}."
-    return "Two records of one session." if diff.mode == "records" else "Between the two moments:"
+    if diff.mode == "records":
+        return "Two records of one session."
+    before, after = (
+        f"frame {side.frame:,}" + (f", row {side.moment.row:,}" if side.reconstructed else "")
+        for side in (diff.before, diff.after)
+    )
+    return f"From {before} to {after}:"
 
 
 def diff_lines(diff: Diff, limit: int | None = None, *, brackets: bool = True) -> Iterator[Pieces]:

@@ -55,8 +55,6 @@ class ReplayServer(Hosted):
             script.session_id: Playback(script, self.generation, speed, self._dice.faults)
             for script in scripts
         }
-        if len(self._sessions) < len(scripts):
-            raise ReplayscopeError("two of the inputs hold the same session; serve one of them")
         self._turns = {
             turn.id: (playback, turn)
             for playback in self._sessions.values()

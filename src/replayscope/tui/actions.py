@@ -10,7 +10,7 @@ from replayscope.core.errors import ReplayscopeError
 from replayscope.core.search import Hit, Query
 from replayscope.core.snapshot import Moment
 from replayscope.core.values import clip
-from replayscope.formats.notes import Annotation, add_note
+from replayscope.formats.notes import Annotation, add_note, read_notes
 from replayscope.present.text import inert, inert_line
 from replayscope.tui.conversation import ConversationView
 from replayscope.tui.dialogs import Help, Prompt
@@ -203,11 +203,20 @@ class Actions(Screen[None]):
             self.app.copy_to_clipboard(inert(text))  # It may well be pasted into a terminal.
         self.tell(f"Copied the {what}." if text else f"There is no {what} here.")
 
+    def show_notes(self) -> None:
+        history = self.playhead.history
+        try:
+            self.playhead.notes = read_notes(history.source, history.session_id)
+        except ReplayscopeError as error:
+            self.tell(error, is_error=True)
+        self.repaint(has_moved=False)
+
     def action_note(self) -> None:
         history, (frame, row) = self.playhead.history, self.playhead.moment
 
         def keep(text: str) -> None:
             add_note(history.source, Annotation(frame, text, row, history.session_id))
+            self.show_notes()
             self.tell("The note is kept beside the recording, and will be in its report.")
 
         self._ask(f"Note at frame {self.playhead.snapshot.frame}", "What happened here?", keep)

@@ -39,8 +39,19 @@ class Bar(Widget):
         return strip_of(runs, self.app.current_theme.dark, self.rich_style, self.size.width)
 
 
-def key_hints(*pairs: tuple[str, str]) -> list[Run]:
-    return [run for key, what in pairs for run in (("warning bold", key), ("muted", f" {what}  "))]
+class Hints(Bar):
+    """As many keys as fit, and always the last, which is the way out."""
+
+    def __init__(self, *pairs: tuple[str, str]) -> None:
+        super().__init__(id="keys")
+        self._pairs = pairs
+
+    def on_resize(self) -> None:
+        pairs = list(self._pairs)
+        while pairs[1:] and sum(len(key + what) + 3 for key, what in pairs) > self.size.width + 2:
+            del pairs[-2]
+        hints = ((("warning bold", key), ("muted", f" {what}  ")) for key, what in pairs)
+        self.show([run for hint in hints for run in hint])
 
 
 class Timeline(Widget):
@@ -83,6 +94,9 @@ class Timeline(Widget):
                 runs.append(
                     found[0] if found else ("user", "━") if column < here else ("muted", "─")
                 )
+            for note in playhead.notes:
+                if 0 <= note.frame <= len(playhead.history):
+                    runs[column_of(note.moment)] = ("user bold", "✎")
             if playhead.mark is not None:
                 runs[column_of(playhead.mark)] = ("assistant bold", "◆")
             glyph = runs[here][1]

@@ -12,7 +12,7 @@ from replayscope.core.diff import Diff
 from replayscope.core.differences import Difference
 from replayscope.present import plain
 from replayscope.present.text import inert, inert_line
-from replayscope.tui.bars import Bar, key_hints
+from replayscope.tui.bars import Hints
 from replayscope.tui.lists import Rows
 from replayscope.tui.look import Run, wrap
 
@@ -69,10 +69,7 @@ class ComparisonScreen(Screen[None]):
 
     def compose(self) -> ComposeResult:
         yield Rows(id="comparison")
-        yield Bar(
-            id="keys",
-            runs=key_hints(("↑↓", "scroll"), ("n N", f"next or previous {_PAGE}"), ("q", "quit")),
-        )
+        yield Hints(("↑↓", "scroll"), ("n N", f"next or previous {_PAGE}"), ("q", "quit"))
 
     def on_resize(self) -> None:
         diff, first, second = self._comparison

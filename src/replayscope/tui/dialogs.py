@@ -13,7 +13,7 @@ from textual.widgets import Input
 
 from replayscope.present.landmarks import LOOKS
 from replayscope.present.text import inert_line
-from replayscope.tui.bars import Bar, key_hints
+from replayscope.tui.bars import Hints
 from replayscope.tui.feeds import Choice, Choices
 from replayscope.tui.lists import Rows
 from replayscope.tui.look import Run
@@ -70,7 +70,7 @@ def _help_rows() -> Iterator[list[Run]]:
         for run in ((tone, glyph), ("muted", f" {kind} "))
     )
     yield [("user bold", "Timeline")]
-    yield [("", "  "), *marks]
+    yield [("", "  "), *marks, ("user", "✎"), ("muted", " note")]
 
 
 class Help(ModalScreen[None]):
@@ -111,13 +111,14 @@ class Picker(Screen[None]):
     def compose(self) -> ComposeResult:
         yield Input(placeholder="Type to narrow the list")
         yield self._rows
-        yield Bar(id="keys", runs=key_hints(("↑↓", "choose"), ("Enter", "open"), ("Esc", "quit")))
+        yield Hints(("↑↓", "choose"), ("Enter", "open"), ("Esc", "quit"))
 
     def on_mount(self) -> None:
         self._show(0)
 
     def _show(self, current: int) -> None:
-        width = min(70, max((len(choice.name) for choice in self._shown), default=0))
+        room = max(20, self.app.size.width - 34)
+        width = min(room, max((len(choice.name) for choice in self._shown), default=0))
 
         def row(index: int) -> list[Run]:
             name, detail, _ = self._shown[index]

@@ -19,14 +19,14 @@ from replayscope.present.conversation import Conversation
 from replayscope.present.text import inert_line, joined
 from replayscope.tui import panes
 from replayscope.tui.actions import ACTIONS, Actions
-from replayscope.tui.bars import Bar, Timeline, key_hints
+from replayscope.tui.bars import Bar, Hints, Timeline
 from replayscope.tui.feeds import Choices, Feed
 from replayscope.tui.lists import Rows
 from replayscope.tui.look import Run
 from replayscope.tui.playhead import Playhead
 
 _TICK, _PLAYING_TICK = 0.1, 0.03
-_HINTS = key_hints(
+_HINTS = (
     ("?", "help"),
     ("←→", "step"),
     ("f", "finding"),
@@ -61,6 +61,7 @@ class Explorer(Actions):
         self._turns, self._frames = Rows(id="turns"), Rows(id="frames")
         self._timeline, self._status = Timeline(), Bar(id="status")
         self._painted: object = None
+        self._notes_of: object = None
         self._titles: dict[Widget, str] = {}
 
     def compose(self) -> ComposeResult:
@@ -68,7 +69,7 @@ class Explorer(Actions):
             yield self.conversation
             with Container(id="side"):
                 yield from (self._turns, self._frames, self.detail)
-        yield from (self._timeline, self._status, Bar(id="keys", runs=_HINTS))
+        yield from (self._timeline, self._status, Hints(*_HINTS))
 
     def on_mount(self) -> None:
         self.detail.add_class("-shown")
@@ -98,6 +99,9 @@ class Explorer(Actions):
         if feed.history is not self.playhead.history:
             self.playhead, self.hits = Playhead(feed.history), []
         playhead = self.playhead
+        if self._notes_of != (session := (playhead, playhead.history.session_id)):
+            self._notes_of = session
+            self.show_notes()
         has_moved = playhead.advance()
         if not feed.is_loading:
             playhead.survey()

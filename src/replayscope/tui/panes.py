@@ -77,9 +77,14 @@ def _indented(data: bytes) -> tuple[str, bool]:
 
 def frame_detail(playhead: Playhead, width: int) -> Lines:
     history, snapshot = playhead.history, playhead.snapshot
-    if not snapshot.frame:
-        return [[("muted italic", "Before the first frame.")]]
     lines: list[plain.Pieces] = [
+        [("user", f"✎ {inert_line(note.text)}")]
+        for note in playhead.notes
+        if note.moment == snapshot.moment
+    ]
+    if not snapshot.frame:
+        return wrapped([*lines, [("muted", "Before the first frame.")]], width)
+    lines += [
         [(tone, f"{glyph} {inert_line(text)}")] for tone, glyph, text in effects(history, snapshot)
     ]
     findings = playhead.landmarks.findings

@@ -6,6 +6,7 @@ import time
 from replayscope.api.history import History, Snapshot
 from replayscope.core.navigation import Axis, pause_between
 from replayscope.core.snapshot import Moment
+from replayscope.formats.notes import Annotation
 from replayscope.present.landmarks import NO_LANDMARKS, landmarks
 
 
@@ -17,6 +18,7 @@ class Playhead:
         self.left_at = 0
         """The number of frames when the playhead left the live end."""
         self.mark: Moment | None = None
+        self.notes: list[Annotation] = []
         self.speed = 1.0
         self.landmarks = NO_LANDMARKS
         self._due: float | None = None
