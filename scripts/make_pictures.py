@@ -3,7 +3,9 @@
 import asyncio
 import re
 import shutil
+import sys
 import tempfile
+from contextlib import contextmanager
 from pathlib import Path
 
 from playwright.sync_api import sync_playwright
@@ -25,17 +27,35 @@ async def terminal():
     (IMAGES / "terminal.svg").write_text(picture, "utf-8")
 
 
-def report():
+@contextmanager
+def _page(width, height):
     with tempfile.TemporaryDirectory() as folder, sync_playwright() as playwright:
-        path = Path(folder, "report.html")
-        rs.report(INCIDENT, path)
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-        page = browser.new_page(viewport={"width": 1080, "height": 690})
-        page.goto(path.as_uri())
+        yield browser.new_page(viewport={"width": width, "height": height}), Path(folder)
+
+
+def report():
+    with _page(1080, 690) as (page, folder):
+        rs.report(INCIDENT, folder / "report.html")
+        page.goto((folder / "report.html").as_uri())
         page.screenshot(path=IMAGES / "report.png")
+
+
+def widget():
+    sys.path.insert(0, "tests")
+    from lab import cells_run
+
+    code = (
+        f"import replayscope as rs\nshown = rs.explore({str(Path(INCIDENT).resolve())!r})\n"
+        "shown.mark, shown.moment, shown.discarded.value = 41, 'turn:2', True\nshown"
+    )
+    with _page(1400, 900) as (page, folder), cells_run(page, folder, code) as output:
+        output.get_by_text("was discarded").first.wait_for(timeout=60_000)
+        output.locator(".jp-OutputArea-output").screenshot(path=IMAGES / "widget.png")
 
 
 if __name__ == "__main__":
     IMAGES.mkdir(exist_ok=True)
     asyncio.run(terminal())
     report()
+    widget()

@@ -1,9 +1,4 @@
-import os
-import socket
-import subprocess
-import sys
 
-import httpx
 import nbclient
 import nbformat
 import pytest
@@ -15,12 +10,12 @@ from helpers import (
     begun,
     change,
     delta,
-    eventually,
     fold,
     message,
     sse,
     update,
 )
+from lab import cells_run
 from playwright.sync_api import expect
 
 import replayscope as rs
@@ -94,48 +89,8 @@ def test_the_notebooks_run(path):
     assert any("text/html" in output.get("data", ()) for output in outputs)
 
 
-@pytest.fixture
-def lab(tmp_path):
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        port = probe.getsockname()[1]
-    options = [
-        "--no-browser",
-        "--allow-root",
-        "--ip=127.0.0.1",
-        f"--port={port}",
-        "--IdentityProvider.token=t",
-    ]
-    options += [
-        "--LabApp.news_url=None",
-        "--LabApp.expose_app_in_browser=True",
-        "--LabApp.extension_manager=readonly",
-    ]
-    options += ["--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate"]
-    own = {
-        name: str(tmp_path / "jupyter")
-        for name in ("JUPYTER_CONFIG_DIR", "JUPYTER_DATA_DIR", "IPYTHONDIR")
-    }
-    process = subprocess.Popen(
-        [sys.executable, "-m", "jupyterlab", *options], cwd=tmp_path, env=os.environ | own
-    )
-
-    def is_up():
-        try:
-            return httpx.get(f"http://127.0.0.1:{port}/api", trust_env=False).is_success
-        except httpx.TransportError:
-            return False
-
-    try:
-        eventually(is_up, 60)
-        yield f"http://127.0.0.1:{port}"
-    finally:
-        process.terminate()
-        process.wait()
-
-
 def test_in_jupyterlab_live_frames_appear_the_slider_works_and_markup_is_text(
-    lab, browser_page, write
+    browser_page, write, tmp_path
 ):
     markup = "<img src=x onerror=\"document.title='ran'\"> costs $5 or $6"
     write(
@@ -148,22 +103,16 @@ def test_in_jupyterlab_live_frames_appear_the_slider_works_and_markup_is_text(
         "import replayscope as rs\nserver = rs.serve('s.sse', speed=1).start()\n"
         "rs.explore(rs.follow(server.session_id, 'live.jsonl', base_url=server.url))"
     )
-    notebook = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(code)])
-    notebook.metadata.kernelspec = {"name": "python3", "display_name": "Python 3"}
-    write(nbformat.writes(notebook).encode(), "n.ipynb")
     page = browser_page
-    page.goto(f"{lab}/lab/tree/n.ipynb?token=t")
-    page.get_by_text("| Idle").wait_for(timeout=90_000)
-    page.evaluate("window.jupyterapp.commands.execute('notebook:run-all-cells')")
-    output = page.locator(".jp-OutputArea")
-    expect(output).to_contain_text("the last word", timeout=60_000)
-    expect(output).to_contain_text(markup)
-    assert output.locator("img").count() == 0
-    output.get_by_role("button", name="Stop following").click()
-    expect(output).to_contain_text("stopped", timeout=20_000)
-    output.locator(".noUi-handle").focus()
-    for _ in range(2):
-        page.keyboard.press("ArrowLeft")
-        page.wait_for_timeout(200)
-    expect(output).not_to_contain_text("the last word", timeout=20_000)
-    expect(output).to_contain_text(markup)
+    with cells_run(page, tmp_path, code) as output:
+        expect(output).to_contain_text("the last word", timeout=60_000)
+        expect(output).to_contain_text(markup)
+        assert output.locator("img").count() == 0
+        output.get_by_role("button", name="Stop following").click()
+        expect(output).to_contain_text("stopped", timeout=20_000)
+        output.locator(".noUi-handle").focus()
+        for _ in range(2):
+            page.keyboard.press("ArrowLeft")
+            page.wait_for_timeout(200)
+        expect(output).not_to_contain_text("the last word", timeout=20_000)
+        expect(output).to_contain_text(markup)
