@@ -16,6 +16,7 @@ from helpers import (
     command,
     delta,
     message,
+    result,
     run,
     sse,
     stream_of,
@@ -192,3 +193,14 @@ def test_json_is_whole_and_inert_across_its_pieces(write):
     printed = run("show", path, "--json").stdout
     assert json.loads(printed) == rs.load(path).at().to_json()
     assert not {*CONTROLS, "\x7f"} & set(printed)
+
+
+def test_a_huge_result_is_indented_only_when_it_is_shown_in_full(write):
+    rows, prose = {"rows": [{"line": n} for n in range(30_000)]}, [text("One.\nTwo.\n" * 30_000)]
+    told = [result("c1", rows), result("c2", prose)]
+    path = write(
+        sse(update(message(1, content=[call("c1"), call("c2")]), message(2, "tool", told)))
+    )
+    short, full = (run("show", path, *more).stdout for more in ([], ["--full"]))
+    assert len(short) < 3000 and "more characters" in short and "out One.\n" in short
+    assert '  "line": 29999\n' in full and full.count("Two.\n") == 30_000

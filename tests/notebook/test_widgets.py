@@ -1,4 +1,3 @@
-
 import nbclient
 import nbformat
 import pytest

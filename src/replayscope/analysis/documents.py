@@ -42,7 +42,9 @@ def _entries(entries: Iterable[Entry], level: str) -> Iterator[str]:
             yield from (f"{level} {_words(entry.title)}", f"{entry.glyph} {detail}")
         else:
             yield joined(f"**{title.strip()}**", detail)
-        yield from (_fenced(part.text, "json" if part.is_json else "text") for part in entry.parts)
+        yield from (
+            _fenced(part.in_full, "json" if part.is_json else "text") for part in entry.parts
+        )
 
 
 def conversation_markdown(history: History) -> Iterator[str]:

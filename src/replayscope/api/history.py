@@ -11,7 +11,7 @@ from replayscope.core.findings import Finding
 from replayscope.core.fold import STALL_SECONDS
 from replayscope.core.moments import MomentSpec
 from replayscope.core.search import Hit, Query, search
-from replayscope.core.values import count_of
+from replayscope.core.values import Object, count_of
 from replayscope.formats.files import (
     StrPath,
     choose,
@@ -121,6 +121,10 @@ class History(core_history.History):
 
 class Diff(core_diff.Diff):
     """`equal`, and `changes` in the order of the conversation."""
+
+    def to_json(self) -> Object:
+        with collector_paused():
+            return super().to_json()
 
     def __str__(self) -> str:
         return plain.as_text(plain.diff_lines(self))

@@ -8,7 +8,8 @@ from typing import Literal, NamedTuple
 
 _EXACT_CELLS = 400_000_000
 """The largest table, in bits, that an exact alignment may use."""
-_WORD = re.compile(r"\s+|[\u2e80-\ud7ff]|[^\W\u2e80-\ud7ff]+|[^\w\s]")
+_WORD = re.compile(r"[^\W\u2e80-\ud7ff]+|\s+|\S")
+"""Scripts that are written without spaces go a character at a time."""
 
 
 class Run(NamedTuple):
@@ -98,9 +99,10 @@ def word_changes(before: str, after: str) -> list[Words]:
     ]
     changes = []
     for removed, added, run in gaps(runs, len(a), len(b)):
-        changes += [
-            Words("removed", "".join(a[removed.start : removed.stop])),
-            Words("added", "".join(b[added.start : added.stop])),
-            Words("same", "".join(a[run.left : run.left + run.length])),
-        ]
-    return [words for words in changes if words.text]
+        if removed:
+            changes.append(Words("removed", "".join(a[removed.start : removed.stop])))
+        if added:
+            changes.append(Words("added", "".join(b[added.start : added.stop])))
+        if run.length:
+            changes.append(Words("same", "".join(a[run.left : run.left + run.length])))
+    return changes

@@ -1,5 +1,6 @@
 """What a content block is, whatever its type."""
 
+import re
 from functools import lru_cache
 from typing import Any
 
@@ -8,6 +9,9 @@ from msgspec import Raw
 
 from replayscope.core.values import UNDECODABLE, Object, decode_mending, dumps, loads, pretty
 
+HUGE = 2**18
+"""The size from which a screen that shows only a block's start must not work on all of it."""
+_TEXT_BLOCKS = re.compile(rb'\[\s*\{\s*"(?:type"\s*:\s*")?text"').match
 _IDENTITY_FIELDS = {"thinking": "signature", "tool_use": "id", "tool_result": "tool_use_id"}
 
 
@@ -129,7 +133,7 @@ def text_in(content: bytes) -> str:
 
 @lru_cache(maxsize=64)
 def bodies(content: bytes) -> list[tuple[Outline, str, bool]]:
-    """Each block with `body_of` it. Large JSON is indented as it stands, without being decoded."""
+    """Each block with `body_of` it, but for huge JSON, which is left for `indented`."""
     found = []
     for position, outline in enumerate(outlines(content)):
         data = bytes(outline.body)
@@ -138,12 +142,23 @@ def bodies(content: bytes) -> list[tuple[Outline, str, bool]]:
         )
         if is_known and data.startswith(b'"'):
             found.append((outline, plain(outline.body), False))
+        elif is_known and len(data) > HUGE and not _TEXT_BLOCKS(data):
+            found.append((outline, data.decode(errors="replace"), True))
         elif is_known and data.startswith(b"{") and b"\\u" not in data:
             found.append((outline, msgspec.json.format(data).decode(errors="replace"), True))
         else:
             decoded = objects(decode_blocks(content))
             found.append((outline, *body_of(decoded[min(position, len(decoded) - 1)])))
     return found
+
+
+@lru_cache(maxsize=4)
+def indented(text: str) -> str:
+    """JSON text as `body_of` gives it. If it cannot be decoded, as it stands."""
+    try:
+        return pretty(loads(text.encode()))
+    except UNDECODABLE:
+        return text
 
 
 def plain(value: Raw) -> str:

@@ -73,20 +73,23 @@ def _between_moments(a: Snapshot, b: Snapshot) -> Iterator[Difference]:
     messages, changes = rows_of(ledger, first, last)
     parts = ledger.parts[stamped_by(ledger.parts, first - 1) : stamped_by(ledger.parts, last)]
     messages += [ledger.message_by_sequence[part.sequence] for part in parts]
+    if parts or last >= ledger.messages_unordered_from:
+        messages = [message for _, message in sorted({m.sequence: m for m in messages}.items())]
     spans = ledger.previews.all
     previews = spans[stamped_by(spans, first - 1) : stamped_by(spans, last)]
-    touched = {row.turn_id for row in messages} | {row.turn_id for row in changes}
-    touched |= {span.turn_id for span in previews} | {span.turn_id for span in a.drafts + b.drafts}
-    touched |= {log.id for log in (*a.turn_logs[-8:], *b.turn_logs[-8:])}
 
     def lasting() -> Iterator[Difference]:
         yield from _previews(a, b)
         yield from _drafts(a, b)
         drafted = {draft.turn_id for draft in a.drafts}
-        for _, message in sorted({m.sequence: m for m in messages}.items()):
+        for message in messages:
             was, now = (side.whole(message) if side.sees(message) else None for side in (a, b))
             if was or not (now and now.turn_id in drafted):
                 yield from _message(was, now, "added", "is not saved yet")
+        touched = {row.turn_id for row in messages} | {row.turn_id for row in changes}
+        touched |= {span.turn_id for span in previews}
+        touched |= {draft.turn_id for draft in a.drafts + b.drafts}
+        touched |= {log.id for log in (*a.turn_logs[-8:], *b.turn_logs[-8:])}
         logs = (ledger.turn_by_id[turn_id] for turn_id in touched if turn_id is not None)
         yield from _turns(a, b, sorted(logs, key=lambda log: log.position), lenient=False)
 

@@ -39,7 +39,7 @@ class Difference(Struct, frozen=True):
             "summary": self.summary,
             "turn_id": self.turn_id,
             "sequence": self.sequence,
-            "words": [words._asdict() for words in self.words],
+            "words": [{"op": op, "text": text} for op, text in self.words],
             "fields": to_builtins(self.fields),
         }
 

@@ -28,6 +28,12 @@ class Part(NamedTuple):
     is_json: bool = False
     label: str = ""
 
+    @property
+    def in_full(self) -> str:
+        """The text to show when it is not shortened."""
+        is_packed = self.is_json and len(self.text) > blocks.HUGE // 4 and "\n" not in self.text
+        return blocks.indented(self.text) if is_packed else self.text
+
 
 class Entry(NamedTuple):
     """Its strings are raw transcript text: a front end makes them inert as it draws them."""

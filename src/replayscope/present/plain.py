@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from typing import Literal
 
 from replayscope.core.align import Words
+from replayscope.core.blocks import HUGE
 from replayscope.core.diff import Diff
 from replayscope.core.differences import Difference
 from replayscope.core.findings import Finding
@@ -57,7 +58,7 @@ def shortened(text: str, lines: int, characters: int) -> tuple[str, str]:
     head = "\n".join(text[:characters].split("\n")[:lines])
     if len(head) >= len(text.rstrip()) if len(text) < 2 * characters else False:
         return text.rstrip("\n"), ""
-    more = text.count("\n", len(head))
+    more = text.count("\n", len(head)) if len(text) < HUGE else 0
     rest = (
         count_of(more, "more line")
         if more > 1
@@ -74,7 +75,7 @@ def entry_lines(entries: Iterable[Entry], *, full: bool = False) -> Iterator[Pie
         tone: Tone = {"preview": "provisional", "message": "plain"}.get(entry.kind, "muted")  # type: ignore[assignment]
         for part in entry.parts:
             text, rest = (
-                (part.text, "")
+                (part.in_full, "")
                 if full or entry.kind in ("message", "preview")
                 else shortened(part.text, 12, 1500)
             )

@@ -68,10 +68,11 @@ class ConversationView(Widget, can_focus=True):
         groups: list[Lines] = [[[]]] if entry.kind == "turn" else []
         groups.append(wrap([(f"{tone} bold", title), detail], width))
         for part in entry.parts:
-            text, rest = part.text, ""
-            if entry.key not in self._opened:
+            if entry.key in self._opened:
+                text, rest = part.in_full, ""
+            else:
                 most_lines, most_characters = _COLLAPSED.get(entry.kind, _COLLAPSED_OTHERS)
-                text, rest = shortened(text, most_lines, most_characters)
+                text, rest = shortened(part.text, most_lines, most_characters)
                 if rest and entry.kind == "preview":  # Its newest words are the ones to watch.
                     text, rest = "…" + part.text[-most_characters:], ""
             margin, below = margins(entry, part)
@@ -184,7 +185,7 @@ class ConversationView(Widget, can_focus=True):
     @property
     def current_text(self) -> str | None:
         current = self._current()
-        return current and "\n".join(part.text for part in current[1].parts)
+        return current and "\n".join(part.in_full for part in current[1].parts)
 
     def action_pick(self, direction: int) -> None:
         current = self._current()
@@ -234,7 +235,7 @@ class ConversationView(Widget, can_focus=True):
 
 def _row_with(word: str, entry: Entry, lines: Joined, first: int, end: int) -> int:
     """Rows are made on demand, so in a huge block start from an estimate and look outwards."""
-    text = "\n".join(part.text for part in entry.parts).lower()
+    text = "\n".join(part.in_full for part in entry.parts).lower()
     guess = (
         first + (end - first) * max(0, text.find(word)) // max(1, len(text))
         if end - first > 2000
