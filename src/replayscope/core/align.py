@@ -3,13 +3,13 @@
 import re
 from bisect import bisect_left
 from collections.abc import Hashable, Iterator, Sequence
-from itertools import count
 from typing import Literal, NamedTuple
 
 _EXACT_CELLS = 400_000_000
 """The largest table, in bits, that an exact alignment may use."""
-_WORD = re.compile(r"[^\W\u2e80-\ud7ff]+|\s+|\S")
+_WORD = re.compile(r"\s+|[^\W\u2e80-\ud7ff]+|\S")
 """Scripts that are written without spaces go a character at a time."""
+Items = Sequence[Hashable]
 
 
 class Run(NamedTuple):
@@ -25,11 +25,9 @@ class Words(NamedTuple):
     text: str
 
 
-def shared_runs(left: Sequence[Hashable], right: Sequence[Hashable]) -> list[Run]:
-    numbers: dict[Hashable, int] = {}
-    fresh = count()
-    a, b = (list(map(numbers.setdefault, side, fresh)) for side in (left, right))
-    return [run for run in _runs(a, b, 0, 0, may_anchor=True) if run.length]
+def shared_runs(left: Items, right: Items) -> list[Run]:
+    """Items are told apart by their hashes."""
+    return [run for run in _runs(left, right, 0, 0, may_anchor=True) if run.length]
 
 
 def gaps(
@@ -42,7 +40,7 @@ def gaps(
         left, right = run.left + run.length, run.right + run.length
 
 
-def _runs(a: list[int], b: list[int], a0: int, b0: int, *, may_anchor: bool) -> Iterator[Run]:
+def _runs(a: Items, b: Items, a0: int, b0: int, *, may_anchor: bool) -> Iterator[Run]:
     from rapidfuzz.distance import Indel, Postfix, Prefix
 
     head = Prefix.similarity(a, b)
@@ -61,9 +59,7 @@ def _runs(a: list[int], b: list[int], a0: int, b0: int, *, may_anchor: bool) -> 
     yield last
 
 
-def _anchors(
-    a: list[int], b: list[int], width: int = 16, apart: int = 512
-) -> list[tuple[int, int]]:
+def _anchors(a: Items, b: Items, width: int = 16, apart: int = 512) -> list[tuple[int, int]]:
     """Places to cut both sides: samples of `a` found just once in `b`, and in the same order."""
     samples = {tuple(a[i : i + width]): i for i in range(0, len(a) - width, apart)}
     places: dict[int, int] = {}
