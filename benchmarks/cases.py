@@ -42,11 +42,13 @@ def sdk(path):
             for line in file:
                 yield line[:-1]
 
+    reducer = Reducer()
+
     async def fold():
-        reducer = Reducer()
         async for event in parse_sse(lines()):
             reducer.apply(event)
-        return reducer.snapshot()
+        # Not returned: on its way out `asyncio.run` may take a result's repr, which is slow.
+        reducer.snapshot()
 
     return lambda: asyncio.run(fold())
 
