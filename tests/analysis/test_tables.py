@@ -179,3 +179,11 @@ def test_charts_summarise_their_data(folder):
     assert all(
         word in steps for word in ("queued", "discarded text", "running (2)", "refund_order")
     )
+
+
+@pytest.mark.parametrize("name", ["messages", "blocks"])
+def test_one_history_and_a_scan_agree_on_rows_that_came_twice_and_out_of_order(name, write):
+    path = write(sse(*(update(message(n, content=f"m{n}")) for n in (3, 1, 2, 3))))
+    table = rs.load(path).table(name)
+    assert table["sequence"].to_list() == [1, 2, 3]
+    assert table.equals(rs.scan(path).table(name).collect())

@@ -30,7 +30,11 @@ def total(name: str) -> pl.Expr:
 
 def unite(name: str, piece: Piece) -> pl.LazyFrame:
     check_table(name)
-    return _united(name, piece).select(list(SCHEMAS[name])).cast(SCHEMAS[name])
+    return _as_published(name, _united(name, piece))
+
+
+def _as_published(name: str, rows: pl.LazyFrame) -> pl.LazyFrame:
+    return rows.select(list(SCHEMAS[name])).cast(SCHEMAS[name])
 
 
 def _united(name: str, piece: Piece) -> pl.LazyFrame:
@@ -175,4 +179,6 @@ class HistoryTables:
         return self._built[name].lazy()
 
     def table(self, name: str) -> pl.DataFrame:
+        if name in ("messages", "blocks"):  # Already unique and in order, and dear to copy.
+            return _as_published(name, self._piece(name)).collect()
         return unite(name, self._piece).collect()

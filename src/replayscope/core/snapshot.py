@@ -146,7 +146,7 @@ class Snapshot:
     def turn_number(self, turn_id: str | None) -> int | None:
         """The turn's place among the turns so far, from 1."""
         log = self.ledger.turn_by_id.get(turn_id or "")
-        if log is None:
+        if log is None or log.frame > self.frame:
             return None
         logs, length = self._turn_logs
         if log.position < length and logs[log.position] is log:
