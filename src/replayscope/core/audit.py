@@ -1,7 +1,6 @@
 """A snapshot's findings: those that the fold noticed, and those that a later frame could cure."""
 
 from collections.abc import Iterator
-from datetime import datetime
 from itertools import pairwise
 
 from replayscope.core.findings import Finding
@@ -77,11 +76,9 @@ def _unfinished(snapshot: Snapshot) -> Iterator[Finding]:
             yield Finding(snapshot.frame, "unfinished-turn", text, log.id)
 
 
-def stalled_for(snapshot: Snapshot, tools: Tools, now: datetime) -> float | None:
-    """The seconds of a silence that is still going on, once it counts as a stall."""
-    seconds = (now - (snapshot.time or now)).total_seconds()
-    is_stall = seconds >= snapshot.ledger.stall_after and _silent_turns(snapshot, tools)
-    return seconds if is_stall else None
+def is_stalled(snapshot: Snapshot, tools: Tools, silence: float) -> bool:
+    """Whether so many seconds with no frame after this moment count as a stall."""
+    return silence >= snapshot.ledger.stall_after and bool(_silent_turns(snapshot, tools))
 
 
 def _silent_turns(snapshot: Snapshot, tools: Tools) -> list[TurnLog]:

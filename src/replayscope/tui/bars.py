@@ -18,9 +18,10 @@ from replayscope.tui.playhead import Playhead
 class Bar(Widget):
     """Runs on the left, and on the right a text whose start gives way when there is no room."""
 
-    def __init__(self, *, id: str, runs: Sequence[Run] = ()) -> None:
+    def __init__(self, *, id: str) -> None:
         super().__init__(id=id)
-        self.runs, self.right = runs, ""
+        self.runs: Sequence[Run] = ()
+        self.right = ""
 
     def show(self, runs: Sequence[Run], right: str = "") -> None:
         if (runs, right) != (self.runs, self.right):

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from replayscope.api.history import History
 from replayscope.api.tailing import Tail
-from replayscope.core.audit import stalled_for
+from replayscope.core.audit import is_stalled
 from replayscope.core.moments import iso
 from replayscope.core.values import count_of
 from replayscope.formats.files import choose, naming, session_name
@@ -129,10 +129,9 @@ class LiveFeed(Feed):
         logs = last.turn_logs
         if not logs or last.has_ended(logs[-1]):
             return "muted", "idle"
-        now = datetime.now(UTC)
-        if stall := stalled_for(last, self._live.tools, now):
-            return "warning", f"stalled: no output for {span_text(stall // 1)}"
-        silence = (now - (last.time or now)).total_seconds()
+        silence = (datetime.now(UTC) - last.time).total_seconds() if last.time else 0
+        if is_stalled(last, self._live.tools, silence):
+            return "warning", f"stalled: no output for {span_text(silence // 1)}"
         return "good", "live" if silence < 5 else f"live, quiet for {silence:.0f} s"
 
 
