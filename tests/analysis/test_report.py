@@ -111,3 +111,16 @@ def test_a_message_in_parts_has_the_times_of_its_parts(tmp_path):
     report, call = markdown(log, tmp_path), rs.load(log).table("tool_calls").row(0, named=True)
     assert call["latency"].total_seconds() == 2 and "Bash** · failed · 2.0 s" in report
     assert report.count("turn 1 running") == 1 and "assistant: Bash" in report
+
+
+def test_a_window_keeps_a_late_status_of_a_turn_that_ended_before_it(tmp_path):
+    history = fold(begun(), update(change(3, "completed")), update(change(4, "failed")))
+    rs.report(history, tmp_path / "r.md", start=2)
+    assert "turn 1 failed" in (tmp_path / "r.md").read_text("utf-8")
+
+
+def test_lost_text_is_dated_by_its_own_end_and_not_by_later_thinking():
+    resync = {"type": "stream.resync", "invocation_id": "t1"}
+    thought = delta("Hm.") | {"type": "thinking.delta", "thinking": "Hm."}
+    history = fold(begun(), delta("One."), resync, thought, update(change(3, "failed")))
+    assert any("shown until frame 3 " in finding.message for finding in history.findings)

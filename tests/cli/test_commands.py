@@ -31,6 +31,14 @@ from replayscope.server.generator import generate
 INCIDENT = SAMPLES / "refund-incident.jsonl"
 
 
+@pytest.fixture
+def ctrl_c():
+    """A background job ignores SIGINT, and so would the commands that it starts."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, before)
+
+
 def test_show_json_has_the_designed_shape_and_reads_standard_input():
     state = json.loads(
         run("show", "-", "--at", "41", "--json", input=INCIDENT.read_text("utf-8")).stdout
@@ -113,7 +121,7 @@ def test_hostile_text_reaches_no_terminal(write):
             assert "a [b c" in printed and not set(CONTROLS) & set(printed), arguments
 
 
-def test_serve_follow_drain_and_sessions_together(tmp_path, monkeypatch):
+def test_serve_follow_drain_and_sessions_together(tmp_path, monkeypatch, ctrl_c):
     key = tmp_path / "key"
     key.write_text("nvk_0123456789abcdef\n")
     arguments = command("serve", INCIDENT, "--speed", 0, "--generation", 3, "--api-key-file", key)
@@ -178,7 +186,7 @@ def test_the_shell_completes(words, offered, monkeypatch):
     assert f"plain,{offered}" in run().stdout.split()
 
 
-def test_ctrl_c_is_a_quiet_exit():
+def test_ctrl_c_is_a_quiet_exit(ctrl_c):
     pipes = {"stdin": subprocess.PIPE, "stderr": subprocess.PIPE}
     with subprocess.Popen(command("show", "-"), **pipes) as process:
         process.stdin.write(sse(begun()) * 1000)  # More than a pipe holds, so it has started.
@@ -204,3 +212,13 @@ def test_a_huge_result_is_indented_only_when_it_is_shown_in_full(write):
     short, full = (run("show", path, *more).stdout for more in ([], ["--full"]))
     assert len(short) < 3000 and "more characters" in short and "out One.\n" in short
     assert '  "line": 29999\n' in full and full.count("Two.\n") == 30_000
+
+
+def test_a_huge_result_shows_alike_however_its_page_was_indented(write):
+    told = message(1, "tool", [result("c1", {"rows": [{"é": n} for n in range(30_000)]})])
+    page = {"messages": [told], "has_more": False}
+    packed, spread = (
+        run("show", write(json.dumps(page, **form).encode()), "--full").stdout
+        for form in ({"separators": (",", ":")}, {"indent": 7})
+    )
+    assert '"é": 29999' in packed and (packed == spread) is True

@@ -268,7 +268,7 @@ class Postmortem:
             for v in self.vanished[:MOST_LISTED]
         )
         rows: list[Row] = [*self._ledger.messages, *self._ledger.parts]
-        for log in self.logs:  # A change that only adds usage is no news here.
+        for log in last.turn_logs:  # A change that only adds usage is no news here.
             rows += (next(alike) for _, alike in groupby(log.changes, lambda change: change.status))
         rows = [row for row in rows if last.sees(row) and not self.first.sees(row)]
         marks = [mark for mark in self._ledger.marks if self._holds(mark.frame)]

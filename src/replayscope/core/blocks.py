@@ -143,7 +143,8 @@ def bodies(content: bytes) -> list[tuple[Outline, str, bool]]:
         if is_known and data.startswith(b'"'):
             found.append((outline, plain(outline.body), False))
         elif is_known and len(data) > HUGE and not _TEXT_BLOCKS(data):
-            found.append((outline, data.decode(errors="replace"), True))
+            one_line = plain(outline.body) if b"\n" in data else data.decode(errors="replace")
+            found.append((outline, one_line, True))
         elif is_known and data.startswith(b"{") and b"\\u" not in data:
             found.append((outline, msgspec.json.format(data).decode(errors="replace"), True))
         else:

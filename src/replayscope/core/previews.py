@@ -228,8 +228,9 @@ class Previews:
             self._report_lost(lost, frame, cause)
 
     def _report_lost(self, previews: list[PreviewLog], frame: int, cause: str) -> None:
-        if shown := "".join(p.text_at() for p in previews if p.kind == "text"):
-            went = max(preview.ended for preview in previews)
+        texts = [preview for preview in previews if preview.kind == "text"]
+        if shown := "".join(preview.text_at() for preview in texts):
+            went = max(preview.ended for preview in texts)
             message = f"“{clip(shown, 100)}” was shown until frame {went} and never saved: {cause}."
             self._ledger.report(frame, "preview-discarded", message, previews[0].turn_id)
 
