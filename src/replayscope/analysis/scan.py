@@ -5,6 +5,7 @@ import os
 import warnings
 from collections.abc import Callable, Sequence
 from concurrent.futures import Executor, as_completed
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
@@ -20,7 +21,7 @@ from replayscope.core.ledger import Ledger
 from replayscope.core.values import count_of
 from replayscope.formats.files import StrPath, collector_paused, expand, read_sessions
 from replayscope.present.progress import progress_bar
-from replayscope.present.redaction import Redactor
+from replayscope.redaction.redactor import Redactor
 
 _BYTES_IN_A_TASK = 16 * 2**20
 _WORTH_STARTING_WORKERS = 40 * 2**20
@@ -120,9 +121,17 @@ class Scan:
         self._packed: dict[str, list[bytes]] = {}
         if redactor and self._datasets:
             raise ReplayscopeError("tables cannot be redacted; export again from the transcripts")
+        if redactor:
+            self._teach(redactor)
         self._read(
             [*SUMMARY_PIECES, *(t for t in tables if t not in ("sessions", *SUMMARY_PIECES))]
         )
+
+    def _teach(self, redactor: Redactor) -> None:
+        for shown, source in [*zip(self.files, self.files, strict=True), *self._loaded]:
+            with suppress(ReplayscopeError):  # The reading that follows reports it.
+                for ledger in read_sessions(source) if isinstance(source, str) else [source]:
+                    redactor.learn(History(ledger, shown))
 
     def _read(self, names: list[str]) -> None:
         costs = [

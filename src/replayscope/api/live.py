@@ -47,6 +47,8 @@ def _settings(server: Server) -> Settings:
 class LiveHistory(History):
     """A history that grows in the background until it finishes or is stopped."""
 
+    may_grow = True
+
     def __init__(self, watcher: Watcher, job: Job[None]) -> None:
         super().__init__(watcher.ledger, str(watcher.recorder.path))
         self._watcher, self._job = watcher, job

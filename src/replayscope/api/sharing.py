@@ -19,8 +19,8 @@ from replayscope.formats import writers
 from replayscope.formats.files import StrPath, collector_paused, expand
 from replayscope.formats.notes import read_notes
 from replayscope.formats.output import replacing
-from replayscope.present.masking import without_padding
-from replayscope.present.redaction import Redactor, redaction_statement
+from replayscope.redaction.redactor import Redactor, redaction_statement
+from replayscope.redaction.vault import without_padding
 
 FORMATS = ("parquet", "csv", "markdown", "sse", "recording", "replies")
 Exportable = StrPath | core.History
@@ -92,6 +92,8 @@ def _write_tables(
     paths = [each.source if isinstance(each, core.History) else each for each in sources]
     if any(os.path.realpath(path) == os.path.realpath(out) for path in paths):
         raise ReplayscopeError(f"{out}: it is an input, so it is left as it is")
+    if redactor and "-" in sources:  # It is read once to learn its secrets, and once to mask them.
+        sources = [each for each in sources if each != "-"] + [*load_all("-")]
     scan = Scan(sources, executor=executor, redactor=redactor, tables=TABLES)
     errors = [failure.message for failure in scan.errors]
     if errors and not len(scan):
@@ -112,8 +114,7 @@ def _write_file(
     if len(histories) > 1 and format in ("recording", "sse"):
         raise ReplayscopeError(f"{format} holds one session: export one file at a time")
     with replacing(out, inputs=[h.source for h in histories]) as draft, draft.open("wb") as file:
-        for history in histories:
-            clean = redactor.redact(history) if redactor else history
+        for clean in redactor.redact_all(histories) if redactor else histories:
             file.writelines(_as_bytes(clean, format, redactor))
         if format == "markdown":
             statement = redaction_statement(_count(redactor))
@@ -162,10 +163,10 @@ def report(
     notes, redactor = read_notes(history.source, history.session_id), _redactor(redact, patterns)
     with collector_paused():
         if redactor:
-            history, other = (
-                redactor.redact(history),
-                None if other is None else redactor.redact(other),
-            )
+            for note in notes:
+                redactor.learn_text(note.text)
+            history, *others = redactor.redact_all([history] if other is None else [history, other])
+            other = others[0] if others else None
             notes = [structs.replace(note, text=redactor.text(note.text)) for note in notes]
         postmortem = Postmortem(history, start=first, end=last, other=other, notes=notes)
         is_markdown = os.fspath(out).lower().endswith((".md", ".markdown"))

@@ -73,7 +73,7 @@ def stats(files: tuple[str, ...], by: str | None, as_json: bool) -> None:
 
 
 def _announce(written: "Written") -> None:
-    from replayscope.present.redaction import redaction_statement
+    from replayscope.redaction.redactor import redaction_statement
 
     say(f"wrote {written.path} ({redaction_statement(written.secrets)})")
     complain(written.errors)

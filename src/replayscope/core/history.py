@@ -13,6 +13,8 @@ from replayscope.core.tools import Tools
 class History:
     """The frames of one session in arrival order, folded. `len` counts the frames."""
 
+    may_grow = False
+
     def __init__(self, ledger: Ledger, source: str = "") -> None:
         self.ledger = ledger
         self.source = source

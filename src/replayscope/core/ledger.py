@@ -188,6 +188,7 @@ class Ledger:
         self.starts_midway = False
         """Whether earlier messages are missing although the numbering starts at 1."""
         self.has_arrival_times = False
+        self.has_deltas = False
         self.times: list[datetime | None] = []
         """Each frame's time: its arrival, else its payload's newest, else the previous frame's."""
 

@@ -39,6 +39,7 @@ class Previews:
         self._first_slot: tuple[str, str | int] | None = None
 
     def add(self, run: Deltas, frame: int) -> None:
+        self._ledger.has_deltas = True
         turn = self.streaming.get(run.turn_id)
         if turn is None:
             log = self._ledger.turn(run.turn_id, frame)

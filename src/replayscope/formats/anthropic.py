@@ -10,6 +10,7 @@ from replayscope.core.events import NOTHING, Event, Several, Unknown
 from replayscope.core.frames import Payload
 from replayscope.core.turns import TOKEN_COUNTS
 from replayscope.core.values import Object, objects_in
+from replayscope.formats.dialect import BLOCK_FIELDS, paths, within
 from replayscope.formats.provider import Provider, as_blocks, failure
 
 TOKEN_LIMITS = ("max_tokens", "model_context_window_exceeded")
@@ -55,6 +56,13 @@ def token_counts(usage: Object | None) -> Object:
 class Anthropic(Provider):
     name = "anthropic"
     request_event = "anthropic.request"
+    structure = paths(
+        "type model usage error.type delta.type delta.stop_reason delta.signature message.id "
+        "message.type message.role message.model message.stop_reason message.usage messages.role"
+    ) + within("content_block message.content messages.content", BLOCK_FIELDS)
+    fragments = paths(
+        "delta.text delta.thinking delta.partial_json content_block.text content_block.thinking"
+    )
 
     @classmethod
     def recognises(cls, event: str, payload: Object) -> bool:
@@ -122,7 +130,7 @@ class Anthropic(Provider):
         block = self.blocks.get(index)
         if block is None:
             if not (text := delta.text or delta.thinking):
-                return []
+                return self.unshown(index, delta.partial_json)
             # The capture began in the middle of this block.
             events = [] if self.turn_id else self.begin(None, None)
             block = self.open(index, {"type": "text" if delta.text else "thinking"})

@@ -23,7 +23,7 @@ from replayscope.core.events import (
 from replayscope.core.frames import Payload
 from replayscope.core.moments import parse_time
 from replayscope.core.values import Object, clip
-from replayscope.formats.dialect import Dialect
+from replayscope.formats.dialect import BLOCK_FIELDS, Dialect, paths, within
 
 _ECHOES = (b'"<command-', b'"<local-command-', b'"<bash-', b'"<task-notification')
 _INTERRUPTION = b'"[Request interrupted by user'
@@ -83,6 +83,12 @@ _decode_openings = msgspec.json.Decoder(list[_Opening]).decode
 class ClaudeCode(Dialect):
     name = "claude-code"
     carries_tool_results = True
+    structure = paths(
+        "type subtype uuid parentUuid logicalParentUuid leafUuid sessionId agentId requestId "
+        "timestamp version message.id message.type message.role message.model message.stop_reason "
+        "message.usage toolUseResult.agentId"
+    ) + within("message.content", BLOCK_FIELDS)
+    fragments = ()
 
     def __init__(self) -> None:
         self._session_by_uuid: dict[str, str] = {}

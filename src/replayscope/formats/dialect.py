@@ -10,6 +10,23 @@ from replayscope.core.frames import Batch, Payload
 from replayscope.core.values import UNDECODABLE, Object, clip, loads, mend
 
 NOTE_PREFIX = "replayscope."
+Paths = tuple[str, ...]
+"""Places in a payload, such as `choices.delta.content`. A list stands for each of its items."""
+
+
+def paths(names: str) -> Paths:
+    return tuple(names.split())
+
+
+def within(places: str, inner: Paths) -> Paths:
+    return tuple(f"{place}.{path}" for place in places.split() for path in inner)
+
+
+NOTE_FIELDS = paths("turn_id cursor format source.format source.session_id source.turn_id")
+BLOCK_FIELDS = paths(
+    "type id name tool_use_id signature media_type digest phase source.type source.media_type "
+    "citations.type"
+)
 
 
 class Dialect:
@@ -20,6 +37,13 @@ class Dialect:
     request_event: ClassVar[str | None] = None
     """What a request body is called, if this dialect can recover prompts from one."""
     starts_midway = False
+
+    structure: ClassVar[Paths]
+    """The ids, types, statuses and times, which redaction leaves alone. All else is content."""
+    fragments: ClassVar[Paths]
+    """Where text comes in pieces. If a piece of a secret is anywhere else, redaction refuses."""
+    echoes: ClassVar[Paths] = ()
+    """What spells a frame's text out again. It is emptied in a frame that held a secret."""
 
     @classmethod
     def recognises(cls, event: str, payload: Object) -> bool:

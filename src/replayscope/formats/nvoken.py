@@ -22,13 +22,27 @@ from replayscope.core.events import (
 from replayscope.core.frames import Batch, Payload
 from replayscope.core.values import UNDECODABLE, Object, objects_in, skim
 from replayscope.formats import nvoken_rows
-from replayscope.formats.dialect import Dialect
+from replayscope.formats.dialect import BLOCK_FIELDS, Dialect, paths, within
 from replayscope.formats.nvoken_deltas import DELTAS
 
 PAGE = "transcript.page"
 TURN_READ = "turn.read"
 SESSION_READ = "session.read"
 LIST_PAGE = "list.page"
+
+
+_ROW_FIELDS = paths(
+    "type id session_id conversation_id invocation_id turn_id message_id tool_call_id agent_id "
+    "active_invocation_id active_turn_id active_invocation_status active_turn_status "
+    "final_answer_message_id cursor resume_cursor next_cursor next_page_token role phase kind name "
+    "status stop_reason reason usage provenance error.code tool_calls.id tool_calls.name "
+    "tool_calls.status tool_calls.mode created_at updated_at occurred_at emitted_at ended_at "
+    "deadline_at"
+) + within("content", BLOCK_FIELDS)
+_ROW_PLACES = (
+    "messages new_messages invocation_changes turn_changes items compactions conversation "
+    "invocation turn result.invocation result.turn result.messages"
+)
 
 
 class _Signal(Struct):
@@ -103,6 +117,8 @@ def _name_of(data: Payload) -> str:
 class Nvoken(Dialect):
     name = "nvoken"
     carries_tool_results = True
+    structure = _ROW_FIELDS + within(_ROW_PLACES, _ROW_FIELDS)
+    fragments = paths("text thinking delta")
 
     def __init__(self) -> None:
         self._session_by_turn: dict[str, str] = {}

@@ -69,7 +69,7 @@ class DeltaReader:
         Raises ValueError if the fields come in another order.
         """
         runs, head, tails = [], b"", [b""]
-        for payload in payloads if type(payloads[0]) is bytes else map(bytes, payloads):
+        for payload in map(bytes, payloads):
             tail = payload.removeprefix(head)
             if tail is payload:
                 if head:

@@ -9,6 +9,7 @@ from replayscope.core.blocks import string_field, text_of
 from replayscope.core.events import NOTHING, Event, Several
 from replayscope.core.frames import Payload
 from replayscope.core.values import Object, compact, load_object, objects_in
+from replayscope.formats.dialect import paths, within
 from replayscope.formats.provider import (
     OpenBlock,
     Provider,
@@ -32,6 +33,10 @@ class _Call(Struct, gc=False):
     function: _Function | None = None
 
 
+class _Audio(Struct, gc=False):
+    transcript: str | None = None
+
+
 class _Delta(Struct, gc=False):
     content: str | list[Object] | None = None
     refusal: str | None = None
@@ -39,6 +44,8 @@ class _Delta(Struct, gc=False):
     reasoning: str | None = None
     reasoning_details: list[Object] | None = None
     tool_calls: list[_Call] | None = None
+    function_call: _Function | None = None
+    audio: _Audio | None = None
 
 
 class _Choice(Struct, gc=False):
@@ -62,6 +69,26 @@ _decode = msgspec.json.Decoder(_Chunk).decode
 class OpenAIChat(Provider):
     name = "openai-chat"
     request_event = "openai-chat.request"
+    structure = (
+        paths("id object model usage error.code error.type")
+        + within("choices", paths("finish_reason usage error.code error.type"))
+        + within(
+            "choices.delta messages",
+            paths(
+                "role tool_call_id content.type content.thinking.type reasoning_details.type "
+                "tool_calls.id tool_calls.type tool_calls.function.name function_call.name"
+            ),
+        )
+    )
+    fragments = within(
+        "choices.delta",
+        paths(
+            "content content.text content.thinking content.thinking.text refusal reasoning "
+            "reasoning_content reasoning_details.text reasoning_details.summary audio.transcript "
+            "tool_calls.function.arguments function_call.arguments"
+        ),
+    )
+    echoes = paths("choices.logprobs")
 
     def __init__(self) -> None:
         super().__init__()
@@ -158,11 +185,14 @@ class OpenAIChat(Provider):
             fragments.append((self._prose(choice, "thinking"), thought))
         if content:
             fragments.append((self._prose(choice, "text"), content))
+        if delta.audio and delta.audio.transcript:
+            fragments.append((self._prose(choice, "text"), delta.audio.transcript))
         if delta.refusal:
             block = self._prose(choice, "text")
             block.value["refusal"] = True
             fragments.append((block, delta.refusal))
-        for call in delta.tool_calls or ():
+        older = [_Call(function=delta.function_call)] if delta.function_call else ()
+        for call in delta.tool_calls or older:
             function = call.function or _Function()
             block = self._call(choice, call, function)
             if arguments := function.arguments:

@@ -9,6 +9,7 @@ from replayscope.core.blocks import string_field
 from replayscope.core.events import NOTHING, Event, Lost, Several, Unknown
 from replayscope.core.frames import Payload
 from replayscope.core.values import Object, objects_in
+from replayscope.formats.dialect import paths, within
 from replayscope.formats.provider import (
     OpenBlock,
     Provider,
@@ -95,6 +96,16 @@ def _blocks_of(item: Object) -> list[tuple[Object, str]]:
 class OpenAIResponses(Provider):
     name = "openai-responses"
     request_event = "openai-responses.request"
+    structure = (
+        paths("type item_id code model part.type error.code error.type")
+        + within("response", paths("id object model status usage incomplete_details error.code"))
+        + within(
+            "item response.output input",
+            paths("type id call_id name role status phase content.type summary.type"),
+        )
+    )
+    fragments = paths("delta delta.stdout delta.stderr")
+    echoes = paths("logprobs part.logprobs item.content.logprobs response.output.content.logprobs")
 
     def __init__(self) -> None:
         super().__init__()
@@ -166,6 +177,11 @@ class OpenAIResponses(Provider):
             block.whole = True
         elif frame.type in _DELTA_BLOCKS and frame.delta:
             events.append(self.preview(self._block(frame, _DELTA_BLOCKS[frame.type]), frame.delta))
+        elif frame.delta:
+            streams = frame.delta if isinstance(frame.delta, dict) else {"": frame.delta}
+            for name in streams:
+                place = (frame.type, frame.output_index, name)
+                events += self.unshown(place, string_field(streams, name))
         return events
 
     def _restate(self, output_index: int, item: Object, *, whole: bool) -> None:

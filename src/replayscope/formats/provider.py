@@ -115,6 +115,13 @@ class Provider(Dialect):
             run.tool_call_id = blocks.string_field(block.value, "id")
         return run
 
+    def unshown(self, place: object, text: str | None) -> list[Event]:
+        """A fragment that builds no block. Redaction must still see it with its neighbours."""
+        if not text:
+            return []
+        events = [] if self.turn_id else self.begin(None, None)
+        return [*events, Deltas(str(self.turn_id), None, str(place), 0, "unshown", [text], [None])]
+
     def grow(self, block: OpenBlock, text: str, out: list[Event]) -> None:
         """A frame that is one fragment and nothing else."""
         run = self._run

@@ -7,7 +7,7 @@ import msgspec
 from replayscope.core.events import NOTHING, Event, Reply
 from replayscope.core.frames import Payload
 from replayscope.core.values import Object, decode_mending
-from replayscope.formats.dialect import Dialect
+from replayscope.formats.dialect import BLOCK_FIELDS, Dialect, paths, within
 
 REPLY = "reply"
 NOTIFICATION = "notification"
@@ -39,6 +39,11 @@ def decode_reply(data: Payload) -> Reply:
 
 class Replies(Dialect):
     name = "replies"
+    structure = paths("type version in_reply_to_delivery_id messageId stop_reason") + within(
+        "blocks", BLOCK_FIELDS
+    )
+    fragments = paths("blocks.text")
+    echoes = paths("content")  # A fetched draft that has no `blocks` is recorded with both.
 
     @classmethod
     def recognises(cls, event: str, payload: Object) -> bool:

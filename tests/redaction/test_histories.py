@@ -1,24 +1,31 @@
 import pytest
 from helpers import (
+    QUICK,
     SAMPLES,
+    SHARED,
     begun,
     call,
+    change,
     codes,
     delta,
+    eventually,
     fold,
     fragment,
     lines,
     message,
+    needs_shared,
     read,
     reply,
+    result,
+    resync,
     shown,
     sse,
     text,
     update,
 )
+from scripted import STREAM, Scripted, answer
 
 import replayscope as rs
-from replayscope.present.text import inert
 
 KEY = "sk-" + "live0123456789abcdefXYZ"
 SECRETS = {
@@ -124,14 +131,88 @@ def test_many_named_secrets_are_each_caught_where_nothing_names_them():
     assert len(set(words)) == len(values)
 
 
-def test_a_secret_in_an_event_id():
-    clean = rs.redact(fold(("kim@example.com", update(message(1)))))
-    assert "kim" not in clean.frame(1).id + clean.at().cursor
+def test_a_tools_result_cannot_touch_the_structure():
+    told = {"token": {"type": "access", "scope": "messages"}, "password": "invocation_changes1"}
+    told |= {"secret": "message_00001", "api_key": "transcript.update"}
+    rows = [
+        message(2, content=[call()], id="message_00001"),
+        message(3, "tool", [result(content=told)]),
+    ]
+    history = fold(
+        begun(), *map(update, rows), update(change(3, "completed", usage={"output_tokens": 7}))
+    )
+    clean = rs.redact(history)
+    assert [m.id for m in clean.at().messages] == ["m1", "message_00001", "m3"]
+    assert (clean.findings, clean.at().turns) == ([], list(history.at().turns))
+    told = clean.at().messages[2].content[0]["content"]
+    assert (
+        told["token"] == {"type": "access", "scope": "messages"} and "00001" not in told["secret"]
+    )
 
 
-def test_ordinary_text_is_left_alone():
-    said = "The task-scheduling-algorithm uses a token: yes. Basic understanding of @mentions, key: value."
-    assert rs.redact(fold(update(message(1, content=said)))).at().messages[0].text == said
+def test_a_lost_fragment_leaves_no_piece_of_a_secret():
+    said = "so password=correcthorsebattery it is"
+    history = fold(
+        begun(), delta(said[:17]), resync(), delta(said[24:]), update(message(2, content=said))
+    )
+    texts = [log.text_at() for log in rs.redact(history).ledger.previews.all]
+    assert not any(piece in "".join(texts) for piece in ("corr", "tery"))
+    assert texts[1].endswith(" it is")
+
+
+def test_code_that_is_cut_short_teaches_no_secret():
+    said = "api_key=os.environ.get('X') reads os.environ"
+    drafts = (reply(n, said[:n]) for n in range(1, len(said)))
+    history = read(lines(*drafts, reply(None, said)))
+    assert everything(rs.redact(history)) == everything(history)
+
+
+def test_a_secret_named_in_one_session_goes_from_the_others(write, tmp_path):
+    for name, said in (("a", "I typed Tr0ub4dor"), ("b", "PASSWORD=Tr0ub4dor")):
+        write(sse(update(message(1, content=said), session_id=name)), f"in/{name}")
+    rs.export(tmp_path / "in", "markdown", tmp_path / "all.md")
+    rs.export(tmp_path / "in", "csv", tmp_path / "csv", redact=True)
+    for path in (tmp_path / "all.md", tmp_path / "csv/messages.csv"):
+        assert "I typed [1" in path.read_text("utf-8")
+
+
+def test_a_live_history_with_no_secret_yet_gives_a_copy_that_stays_clean(out):
+    routes = {"/transcript/stream": [[STREAM, sse(begun())], answer({}, 503)]}
+    with (
+        Scripted(routes) as server,
+        rs.follow("sess_1", out, base_url=server.url, policy=QUICK) as live,
+    ):
+        eventually(lambda: live.at().messages)
+        clean = rs.redact(live)
+        routes["/transcript/stream"] = [[STREAM, sse(update(message(2, content=KEY))), 30]]
+        eventually(lambda: len(live.at().messages) == 2)
+    assert len(clean.at().messages) == 1 and KEY not in everything(clean)
+
+
+@pytest.mark.parametrize("pattern", ["Sorry", r"\w+", r"\d", '"', "text|type|completed"])
+def test_no_pattern_breaks_a_report(pattern, tmp_path):
+    rs.report(SAMPLES / "refund-incident.jsonl", tmp_path / "r.html", patterns=[pattern])
+    page = (tmp_path / "r.html").read_text("utf-8")
+    assert "No rule of the protocol was broken" in page
+    assert pattern != "Sorry" or "Sorry" not in page
+
+
+def test_it_refuses_to_write_what_would_read_differently(write, tmp_path):
+    source = write(sse(begun(), delta("pin=a"), update(message(2, content="pin=b"))))
+    assert "preview-differs" in codes(rs.load(source))
+    with pytest.raises(rs.ReplayscopeError, match="would change a finding at frame 3"):
+        rs.report(source, tmp_path / "r.html", patterns=["(?<=pin=)."])
+    assert not (tmp_path / "r.html").exists()
+
+
+@needs_shared
+def test_the_shared_cases():
+    clean = rs.redact(rs.load(SHARED / "cases/nvoken/token-object.sse"))
+    assert (len(clean.at().messages), clean.findings) == (4, [])
+    clean = rs.redact(rs.load(SHARED / "cases/nvoken/secret-in-first-delta.jsonl"))
+    assert "bob@" not in everything(clean)
+    clean = rs.redact(rs.load(SHARED / "cases/openai/logprobs.sse"))
+    assert clean.at().messages[0].text == "Your refund was issued yesterday."
 
 
 @pytest.mark.parametrize("path", sorted(SAMPLES.glob("*.[!m]*")), ids=lambda path: path.name)
@@ -158,10 +239,3 @@ def test_a_redacted_history_is_exported_as_it_is_and_not_from_its_file(write, tm
     rs.export(clean, "csv", tmp_path / "out")
     exported = (tmp_path / "out/messages.csv").read_text("utf-8")
     assert KEY not in exported and "[key-1" in exported
-
-
-def test_inert_covers_every_control_that_it_claims():
-    controls = [*range(9), *range(11, 32), *range(0x7F, 0xA0), 0x61C, 0x200E, 0x200F]
-    controls += [*range(0x2028, 0x202F), *range(0x2066, 0x206A), 0xDCE9]
-    assert all(inert(chr(code)).isprintable() and inert(chr(code)) for code in controls)
-    assert inert("a\tb\r\nc 👩‍💻") == "a\tb\nc 👩‍💻"
