@@ -115,3 +115,11 @@ def test_every_exported_log_passes_check(seed, out):
     assert codes(exported) == []
     assert [turn.id for turn in exported.at().turns] == [turn.id for turn in history.at().turns]
     assert exported.ledger.drafts.all
+
+
+def test_a_mutated_copy_beside_the_original_is_a_mutation():
+    original, copy = call(city="Oslo"), call(city="Bergen")
+    for second in ([original, copy], [copy, original]):
+        history = read(lines(reply(1, original), reply(2, *second)))
+        assert codes(history, "error") == ["block-mutated"]
+    assert codes(read(lines(reply(1, original), reply(2, original, original))), "error") == []

@@ -146,7 +146,7 @@ class Pieces:
                     500,
                 )
             yield (
-                self._session, asked.turn_id, asked.frame, asked.sequence, tools.position(call),
+                self._session, asked.turn_id, asked.frame, asked.sequence, call.place,
                 call.call_id, call.name, tools.state(last, call, result),
                 result and result.is_error, asked.created_at, answered,
                 _between(asked.created_at, answered),

@@ -209,10 +209,7 @@ class Postmortem:
             is_missing = state in ("unanswered", "running") and self._ledger.carries_tool_results
             if (state == "failed" or is_missing) and not self.first.sees(message):
                 given, got = (
-                    blocks.plain(blocks.outlines(side.message.raw_content)[side.position].body)
-                    if side
-                    else ""
-                    for side in (call, result)
+                    blocks.plain(side.outline.body) if side else "" for side in (call, result)
                 )
                 number = self.last.turn_number(call.message.turn_id)
                 said = _OPEN if state == "running" else state

@@ -114,6 +114,16 @@ def outlines(content: bytes) -> list[Outline]:
         return [_outline_of(block) for block in objects(decode_blocks(content))]
 
 
+@lru_cache(maxsize=8)
+def _latest_outlines(content: bytes) -> list[Outline]:
+    return outlines(content)
+
+
+def outline_at(content: bytes, position: int) -> Outline:
+    """One block. Asking for each of a message's thousands in turn decodes it only once."""
+    return _latest_outlines(content)[position]
+
+
 def _outline_of(block: Object) -> Outline:
     names = [string_field(block, name) for name in ("id", "name", "tool_use_id")]
     outline = Outline(type_of(block), names[0], names[1], names[2], block.get("is_error") is True)
@@ -135,6 +145,7 @@ def text_in(content: bytes) -> str:
 def bodies(content: bytes) -> list[tuple[Outline, str, bool]]:
     """Each block with `body_of` it, but for huge JSON, which is left for `indented`."""
     found = []
+    decoded: list[Object] = []
     for position, outline in enumerate(outlines(content)):
         data = bytes(outline.body)
         is_known = (
@@ -148,7 +159,7 @@ def bodies(content: bytes) -> list[tuple[Outline, str, bool]]:
         elif is_known and data.startswith(b"{") and b"\\u" not in data:
             found.append((outline, msgspec.json.format(data).decode(errors="replace"), True))
         else:
-            decoded = objects(decode_blocks(content))
+            decoded = decoded or objects(decode_blocks(content))
             found.append((outline, *body_of(decoded[min(position, len(decoded) - 1)])))
     return found
 

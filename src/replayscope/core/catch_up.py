@@ -5,7 +5,7 @@ from datetime import datetime
 from functools import cached_property
 from itertools import accumulate
 
-from replayscope.core.events import FINAL_STATUSES, Change, Message
+from replayscope.core.events import Change, Message
 from replayscope.core.ledger import NEVER, Ledger, TurnLog, stamped_by
 from replayscope.core.turns import DAWN
 
@@ -75,7 +75,7 @@ class Stretch:
                 after = max(after, opening)
             elif earlier := bisect_right(self._message_times, change.occurred_at or DAWN):
                 after = max(after, self.messages[earlier - 1].sequence)
-            if change.status in FINAL_STATUSES:
+            if change.is_final:
                 after = max([after, *sequences])
             placed.append(((after, 1, opening, order), change))
         return placed

@@ -11,6 +11,7 @@ from replayscope.core.values import Object, clip, same_json
 
 FINAL_STATUSES = frozenset({"completed", "incomplete", "failed", "cancelled"})
 PARKED_STATUSES = frozenset({"waiting", "paused", "budget_hold"})
+_OPEN_STATUSES = PARKED_STATUSES | {"queued", "running"}
 
 
 class Message(Struct, gc=False, eq=False):
@@ -65,7 +66,14 @@ class Change(Struct, gc=False, eq=False):
     usage: Object | None = None
     provenance: Object | None = None
     attempt: int | None = None
+    is_terminal: bool = False
+    """The server says that this ends the turn, which matters if its status is new to us."""
     frame: int = 0
+
+    @property
+    def is_final(self) -> bool:
+        is_said_to_be = self.is_terminal and self.status not in _OPEN_STATUSES
+        return is_said_to_be or self.status in FINAL_STATUSES
 
 
 CHANGE_DETAILS = ("stop_reason", "error", "usage", "provenance")

@@ -36,6 +36,7 @@ CODES = {
     "cursor-on-preview": Code(
         "warning", "Check that your clients resume only from the ids of durable frames."
     ),
+    "foreign-frame": Code("warning", "Look for a proxy or a cache that mixes up sessions."),
     "preview-differs": Code("warning", "Diff the moment before this frame against this one."),
     "tool-call-unanswered": Code("warning", "Look for the call's id in the tool host's logs."),
     "orphan-tool-result": Code("warning", "Check which call the tool host meant to answer."),

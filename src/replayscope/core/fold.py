@@ -48,6 +48,8 @@ class Fold:
         self._frames_before = 0
         self._only_turn: str | None = None
         self._watching = False
+        self.keeps_to_one_session = False
+        """Whether a frame of another session is a server's slip, and no sign of a mixed input."""
         self._mid_cut = False
 
     def append(self, batch: Batch, events: Sequence[Event], fetch: Fetch, locate: Locate) -> None:
@@ -60,8 +62,7 @@ class Fold:
         for event in events:
             frame += 1
             if type(event) is Update:
-                self._update(event, frame)
-                kind = _STEP_KINDS[event.source]
+                kind = self._update(event, frame)
             elif type(event) is Deltas:
                 self._deltas(event, frame)
                 times += event.emitted
@@ -86,19 +87,20 @@ class Fold:
 
     def _deltas(self, run: Deltas, frame: int) -> None:
         ledger = self.ledger
-        if run.session_id != ledger.session_id and run.session_id:
-            self._enter_session(run.session_id)
-        self._previews.add(run, frame)
+        if run.session_id == ledger.session_id or self._is_ours(run.session_id, frame):
+            self._previews.add(run, frame)
+        else:
+            ledger.has_deltas = True
         key = (run.turn_id, run.attempt, run.slot, run.index, run.kind)
         if key != self._last_run or ledger.step_kinds[-1] != "preview":
             self._last_run = key
             ledger.step_kinds.append("preview")
             ledger.step_starts.append(frame)
 
-    def _update(self, update: Update, frame: int) -> None:
+    def _update(self, update: Update, frame: int) -> StepKind:
         ledger = self.ledger
-        if update.session_id != ledger.session_id and update.session_id:
-            self._enter_session(update.session_id)
+        if update.session_id != ledger.session_id and not self._is_ours(update.session_id, frame):
+            return "other"
         self._time = self._rows.apply(update, frame)
         scope = update.only_turn
         cursor = update.cursor
@@ -117,14 +119,17 @@ class Fold:
         if update.more != self._mid_cut and update.source != "read":
             self._mid_cut = update.more
             ledger.mid_cut.append(Stamped(frame, update.more))
+        return _STEP_KINDS[update.source]
 
-    def _enter_session(self, session_id: str) -> None:
-        if self.ledger.session_id is not None:
-            raise MixedSessionsError(
-                f"a frame of session {clip(session_id)} came among those of "
-                f"{clip(self.ledger.session_id)}"
-            )
-        self.ledger.session_id = session_id
+    def _is_ours(self, session_id: str | None, frame: int) -> bool:
+        own = self.ledger.session_id = self.ledger.session_id or session_id or None
+        if not session_id or session_id == own:
+            return True
+        said = f"frame of session {clip(session_id)} came among those of {clip(own or '')}"
+        if not self.keeps_to_one_session:
+            raise MixedSessionsError(f"a {said}")
+        self.ledger.report(frame, "foreign-frame", f"A {said}. It is kept, but not applied.")
+        return False
 
     def _apply(self, event: Event, frame: int) -> StepKind:
         ledger = self.ledger
@@ -133,8 +138,8 @@ class Fold:
                 self._reply(event, frame)
                 return "reply"
             case Several():
-                if event.session_id != ledger.session_id and event.session_id:
-                    self._enter_session(event.session_id)
+                if not self._is_ours(event.session_id, frame):
+                    return "other"
                 kind: StepKind = "other"
                 for inner in event.events:
                     applied = self._apply(inner, frame)
@@ -142,8 +147,7 @@ class Fold:
                 self._time = event.time or self._time
                 return kind
             case Update():
-                self._update(event, frame)
-                return _STEP_KINDS[event.source]
+                return self._update(event, frame)
             case Deltas():
                 self._previews.add(event, frame)
                 return "preview"
@@ -233,7 +237,12 @@ class Fold:
         for frame, arrival in enumerate(arrivals, before + 1):
             mark = fresh.get(frame)
             # A connection note with no ending before it follows a recorder that was killed.
-            resumed = isinstance(mark, Note) and mark.kind in ("connected", "torn", "drain")
+            resumed = isinstance(mark, Note) and mark.kind in (
+                "connected",
+                "torn",
+                "drain",
+                "server",
+            )
             if self._watching and arrival and previous and not resumed:
                 waited = arrival - previous
                 if waited >= self._stall_after:

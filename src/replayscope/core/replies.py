@@ -1,7 +1,7 @@
 """The rules for snapshot replies. The fold, the public validator and the server all ask here."""
 
 from collections.abc import Iterator
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from msgspec import Struct, field
 
@@ -88,6 +88,14 @@ class Delivery(Struct):
                 self.final, self.held = reply, []
         return Verdict("accepted", (warning,)) if warning else _ACCEPTED
 
+    def grew_from(self, earlier: list[Any]) -> bool:
+        """Whether the accepted draft holds all that these blocks do."""
+        was, now = blocks.objects(earlier), [block.value for block in self.held]
+        kept = {block.identity for block in self.held} | {None}
+        return blocks.text_of(now).startswith(blocks.text_of(was)) and kept.issuperset(
+            map(blocks.identity, was)
+        )
+
     def _why_stale(self, reply: Reply) -> str | None:
         """Staleness comes first: a late snapshot lacks newer blocks, and that is no violation."""
         attempt = reply.dispatch_seq
@@ -153,21 +161,22 @@ def _partial_problems(reply: Reply, later: list[_Block], kept: int) -> Iterator[
 def _completed_block_problems(
     earlier: list[_Block], later: list[_Block], kept: list[_Block]
 ) -> Iterator[Problem]:
-    completed = [block for block in earlier if block.identity]
-    if not completed:
+    if not any(block.identity for block in (*earlier, *later)):
         return
-    versions: dict[tuple[str, str] | None, list[_Block]] = {}
-    for block in kept + later:
-        versions.setdefault(block.identity, []).append(block)
-    for old in completed:
-        name = f"The completed `{old.type}` block {clip(old.identity[1] if old.identity else '')}"
-        if old.identity not in versions:
-            yield Problem("block-dropped", f"{name} is missing.")
-        elif not any(
-            new is old or same_json(old.value, new.value) for new in versions[old.identity]
-        ):
-            changes = field_changes(old.value, versions[old.identity][-1].value)
-            yield Problem("block-mutated", f"{name} changed: {'; '.join(map(str, changes))}.")
+    first = {block.identity: block for block in reversed([*kept, *earlier, *later])}
+    present = {block.identity for block in (*kept, *later)}
+    for old in earlier:
+        if old.identity and old.identity not in present:
+            yield Problem("block-dropped", f"{_name(old)} is missing.")
+    for new in later:
+        old = first[new.identity]
+        if new.identity and new is not old and not same_json(old.value, new.value):
+            changes = "; ".join(map(str, field_changes(old.value, new.value)))
+            yield Problem("block-mutated", f"{_name(old)} changed: {changes}.")
+
+
+def _name(block: _Block) -> str:
+    return f"The completed `{block.type}` block {clip(block.identity[1] if block.identity else '')}"
 
 
 def _rewritten_text(earlier: list[_Block], later: list[_Block]) -> Problem | None:

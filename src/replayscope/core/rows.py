@@ -75,7 +75,7 @@ class Rows:
             ledger.changes.append(change)
             if log.final is not None:
                 self._check_after_final(change, log.final)
-            elif change.status in FINAL_STATUSES:
+            elif change.status in FINAL_STATUSES or (change.is_terminal and change.is_final):
                 log.final = change
                 if log.id in streaming:
                     self._previews.finish(change)
@@ -159,7 +159,7 @@ class Rows:
         if change.revision is not None and final.revision is not None:
             contradicts = change.revision > final.revision
         else:
-            contradicts = change.status in FINAL_STATUSES
+            contradicts = change.is_final
         if contradicts:
             text = (
                 f"The turn became {clip(change.status)} after it had ended as {final.status} "

@@ -20,12 +20,18 @@ class ToolBlock(msgspec.Struct, gc=False):
     call_id: str
     message: Message
     position: int
+    place: int = 0
+    """Its position in the whole message, if that came in parts."""
     earlier: "ToolBlock | None" = None
     """The one before it with the same id, which is rare."""
     name: str | None = None
     by_server: bool = False
     is_error: bool = False
     size: int = 0
+
+    @property
+    def outline(self) -> blocks.Outline:
+        return blocks.outline_at(self.message.raw_content, self.position)
 
 
 class Tools:
@@ -36,6 +42,7 @@ class Tools:
         self._calls: dict[str, ToolBlock] = {}
         self._results: dict[str, ToolBlock] = {}
         self._indexed = (0, 0)
+        self._blocks_so_far: dict[int, int] = {}
         self._lock = threading.Lock()
 
     def _catch_up(self) -> None:
@@ -49,18 +56,29 @@ class Tools:
     def _index(self, messages: list[Message]) -> None:
         calls, results = self._calls, self._results
         for message in messages:
-            for position, head in enumerate(blocks.outlines(message.raw_content)):
+            heads = blocks.outlines(message.raw_content)
+            before = self._blocks_so_far.get(message.sequence, 0)
+            self._blocks_so_far[message.sequence] = before + len(heads)
+            for position, head in enumerate(heads):
                 kind = head.type
                 if kind == "text":
                     continue
                 if (call_id := head.tool_use_id) and blocks.is_result(kind):
-                    found = ToolBlock(call_id, message, position, results.get(call_id))
+                    found = ToolBlock(
+                        call_id, message, position, before + position, results.get(call_id)
+                    )
                     found.is_error, found.size = bool(head.is_error), len(head.content)
                     results[call_id] = found
                 elif (call_id := head.id) and blocks.is_call(kind):
                     by_server = kind != "tool_use"
                     calls[call_id] = ToolBlock(
-                        call_id, message, position, calls.get(call_id), head.name, by_server
+                        call_id,
+                        message,
+                        position,
+                        before + position,
+                        calls.get(call_id),
+                        head.name,
+                        by_server,
                     )
 
     @staticmethod
@@ -115,18 +133,6 @@ class Tools:
             first = _all_of(newest)[0]
             if snapshot.sees(first.message) and not self._pick(call, snapshot, None):
                 yield first
-
-    def position(self, found: ToolBlock) -> int:
-        """The block's position in its whole message, which may have come in parts."""
-        sequence = found.message.sequence
-        if sequence not in self._ledger.parts_by_sequence:
-            return found.position
-        parts = (
-            self._ledger.message_by_sequence[sequence],
-            *self._ledger.parts_by_sequence[sequence],
-        )
-        earlier = (part for part in parts if part.frame < found.message.frame)
-        return found.position + sum(len(blocks.outlines(part.raw_content)) for part in earlier)
 
     def has_open_call(self, snapshot: Snapshot, turn_id: str) -> bool:
         log = self._ledger.turn_by_id[turn_id]

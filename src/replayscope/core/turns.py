@@ -7,7 +7,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from replayscope.core.events import FINAL_STATUSES, PARKED_STATUSES, Change
+from replayscope.core.events import PARKED_STATUSES, Change
 from replayscope.core.ledger import Attempt, Ledger
 from replayscope.core.values import Object, clip, compact
 
@@ -33,10 +33,7 @@ class Turn(Struct, frozen=True):
     provenance: Object | None = None
     began_at: datetime | None = None
     ended_at: datetime | None = None
-
-    @property
-    def is_final(self) -> bool:
-        return self.status in FINAL_STATUSES
+    is_final: bool = False
 
     @property
     def duration(self) -> timedelta | None:
@@ -67,7 +64,7 @@ def turn_from(
     if not changes:
         return Turn(turn_id, None, attempt)
     current = _current(changes)
-    is_final = current.status in FINAL_STATUSES
+    is_final = current.is_final
     alike = [
         change
         for change in changes
@@ -87,6 +84,7 @@ def turn_from(
         _newest(changes, "provenance"),
         began,
         ended if is_final else None,
+        is_final,
     )
 
 
@@ -94,7 +92,7 @@ def _current(changes: Sequence[Change]) -> Change:
     """The first final status, otherwise the newest. A turn object is ranked by its time."""
     logged = read = None
     for change in changes:
-        if change.status in FINAL_STATUSES:
+        if change.is_final:
             return change
         if change.revision is None:
             if read is None or (change.occurred_at or DAWN) >= (read.occurred_at or DAWN):

@@ -47,6 +47,7 @@ class _Change(Struct, gc=False, kw_only=True):
     occurred_at: Time | None = None
     conversation_id: str | None = None
     stop_reason: str | None = None
+    terminal: bool | None = None
 
 
 class _Turn(Struct):
@@ -60,6 +61,7 @@ class _Turn(Struct):
     usage: Object | None = None
     provenance: Object | None = None
     updated_at: Time | None = None
+    ended_at: Time | None = None
 
 
 class _Compaction(Struct):
@@ -149,6 +151,8 @@ def update_from(rows: _Rows) -> Update:
                     row.error,
                     row.usage,
                     row.provenance,
+                    None,
+                    row.terminal is True,
                 )
             )
         if row.conversation_id:
@@ -182,7 +186,8 @@ def _compaction(row: _Compaction) -> Compaction:
 
 def _turn_change(turn: _Turn, through: int | None = None) -> Change:
     details = (turn.stop_reason, turn.error, turn.usage, turn.provenance, turn.attempt)
-    return Change(turn.id, turn.status, None, turn.updated_at, through, *details)
+    has_ended = turn.ended_at is not None
+    return Change(turn.id, turn.status, None, turn.updated_at, through, *details, has_ended)
 
 
 def read_turn_frame(data: Payload) -> Update:
@@ -192,7 +197,8 @@ def read_turn_frame(data: Payload) -> Update:
     if turn is None:
         raise ValueError("it holds no turn")
     messages = _messages(result.messages or result.new_messages or [])
-    through = max((row.sequence for row in result.messages or ()), default=None)
+    is_result = outer.result is not None or result.messages is not None
+    through = max((row.sequence for row in result.messages or ()), default=0) if is_result else None
     earlier = [_turn_change(outer.turn)] if outer.result and outer.turn else []
     changes = [*earlier, _turn_change(turn, through)]
     return Update(messages, changes, turn.session_id or turn.conversation_id, only_turn=turn.id)

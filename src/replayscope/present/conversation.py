@@ -48,14 +48,12 @@ class Entry(NamedTuple):
     turn_id: str | None = None
 
 
+def _part(text: str, is_json: bool) -> Part:
+    return Part(_on_one_line(text) if is_json and len(text) < _ONE_LINE_JSON else text, is_json)
+
+
 def _read(content: bytes) -> list[tuple[Outline, Part]]:
-    return [
-        (
-            outline,
-            Part(_on_one_line(text) if is_json and len(text) < _ONE_LINE_JSON else text, is_json),
-        )
-        for outline, text, is_json in blocks.bodies(content)
-    ]
+    return [(outline, _part(text, is_json)) for outline, text, is_json in blocks.bodies(content)]
 
 
 def _on_one_line(text: str) -> str:
@@ -102,9 +100,9 @@ class Conversation:
             is_open = item.ended > self.snapshot.frame
             section = len(self) - 1 if is_open else self.index_of(item.after_sequence + 1)
             return section, ("preview", id(item))
-        call_id = blocks.outlines(item.raw_content)[position].tool_use_id
+        call_id = blocks.outline_at(item.raw_content, position).tool_use_id
         if call := self._call_answered_by(call_id, item, position):
-            item, position = call.message, self._tools.position(call)
+            item, position = call.message, call.place
         return self.index_of(item.sequence), (item.sequence, position)
 
     def entries_of(self, hits: Sequence[Hit]) -> Iterator[Entry]:
@@ -197,7 +195,7 @@ class Conversation:
             return None
         call = self._tools.call(call_id, self.snapshot, message.turn_id)
         result = call and self._tools.result(call_id, self.snapshot, call.message.turn_id)
-        place = result and (result.message.sequence, self._tools.position(result))
+        place = result and (result.message.sequence, result.place)
         return call if place == (message.sequence, position) else None
 
     def _blocks(self, message: Message) -> Iterator[Entry]:
@@ -230,9 +228,8 @@ class Conversation:
         glyph, tone = status_look(state)
         parts, took = [arguments._replace(label="in")], None
         if result:
-            parts.append(
-                _read(result.message.raw_content)[result.position][1]._replace(label="out")
-            )
+            _, text, is_json = blocks.bodies(result.message.raw_content)[result.position]
+            parts.append(_part(text, is_json)._replace(label="out"))
             # A message that came in parts has a time for each.
             asked = (self._tools.call(call_id, self.snapshot, turn_id) or call).message
             if result.message.created_at and asked.created_at and result.message is not asked:

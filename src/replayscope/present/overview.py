@@ -77,6 +77,7 @@ def left_out(history: History) -> str:
     damaged, unknown = codes["unreadable-frame"], codes["unknown-frame"]
     return joined(
         damaged and count_of(damaged, "unreadable frame"),
+        codes["foreign-frame"] and count_of(codes["foreign-frame"], "foreign frame"),
         unknown and count_of(unknown, "unknown frame type"),
         history.ledger.truncation and "it ends inside a frame",
     )

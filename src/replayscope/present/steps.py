@@ -31,6 +31,8 @@ def mark_line(event: Note | Closing | Resync) -> Line:
     cursor = event.cursor and f"from {clip(event.cursor, 24)}"
     if event.kind == "request":
         return Line("muted", "→", f"request recorded, key {event.details.get('idempotency_key')}")
+    if event.kind == "server":
+        return Line("muted", "→", f"going on from {event.details.get('base_url')}")
     if event.kind == "torn":
         return Line("muted", "↺", "resumed after a half-written line")
     tone: Tone = "warning" if event.kind in ("disconnected", "unavailable") else "muted"

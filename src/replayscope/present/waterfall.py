@@ -5,7 +5,6 @@ from itertools import zip_longest
 from typing import NamedTuple
 
 from replayscope.core import blocks
-from replayscope.core.events import FINAL_STATUSES
 from replayscope.core.history import History
 from replayscope.core.ledger import TurnLog
 from replayscope.core.snapshot import Snapshot
@@ -33,7 +32,7 @@ def waterfall(history: History, snapshot: Snapshot, log: TurnLog) -> list[Bar]:
     ]
     claims = 0
     for change, following in zip_longest(entered, entered[1:]):
-        if change.status in FINAL_STATUSES:
+        if change.is_final:
             break
         claims += change.status == "running"
         label = (

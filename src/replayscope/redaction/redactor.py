@@ -34,7 +34,8 @@ class Survey(NamedTuple):
     history: History
     count: int  # type: ignore[assignment]
     growth: Growth
-    frames_with_secrets: list[int]
+    edits: dict[int, dict[int, bytes]]
+    """By batch and index. A frame with a fragment or a remembered secret must be done again."""
 
 
 class Redactor:
@@ -46,7 +47,6 @@ class Redactor:
     def __init__(self, patterns: Sequence[str] = ()) -> None:
         self._finder, self._vault = Finder(patterns), Vault()
         self._found: dict[int, list[Found]] = {}
-        self._has_found = False
 
     @property
     def count(self) -> int:
@@ -77,10 +77,10 @@ class Redactor:
         return [*self._find(text), *self._vault.find(text)]
 
     def _learn(self, text: bytes, start: int) -> bytes:
-        if found := self._find(text):
-            self._vault.learn(each for each in found if each.start >= start)
-            self._has_found = True
-        return text
+        """Also masks what the text itself gives away, which is mostly all that there is."""
+        found = [each for each in self._find(text) if each.start >= start]
+        self._vault.learn(found)
+        return self._vault.mask(text, found) if found else text
 
     def _mask(self, text: bytes, start: int) -> bytes:
         found = [each for each in self._find_all(text) if each.start >= start]
@@ -88,7 +88,7 @@ class Redactor:
 
     def learn(self, history: History) -> Survey:
         ledger, finder = history.ledger, self._finder
-        survey, dialect = Survey(history, len(history), Growth(), []), DIALECTS[ledger.format]
+        survey, dialect = Survey(history, len(history), Growth(), {}), DIALECTS[ledger.format]
         decoder = dialect() if ledger.has_deltas or "reply" in ledger.step_kinds else None
         for (before, _, _), batch in ledger.frames.batches(survey.count):
             if decoder:
@@ -97,31 +97,30 @@ class Redactor:
             if finder.has_own_patterns:
                 suspects = sorted({*suspects, *holding(batch.payloads, finder.matches_own)})
             for index in suspects:
-                self._has_found, frame = False, before + index + 1
-                rewrite = Rewrite(self._learn, survey.growth.pieces(frame))
-                rewrite.payload(dialect, batch.events[index], batch.payloads[index])
-                if self._has_found:
-                    survey.frames_with_secrets.append(frame)
+                rewrite = Rewrite(self._learn, survey.growth.pieces(before + index + 1))
+                if payload := rewrite.payload(dialect, batch.events[index], batch.payloads[index]):
+                    survey.edits.setdefault(before, {})[index] = payload
         survey.growth.learn(ledger, survey.count, self._find, self._vault)
         self.learn_text(history.source)
         return survey
 
     def _mask_history(self, survey: Survey) -> History:
-        history, count, growth, frames_with_secrets = survey
+        history, count, growth, early_edits = survey
         ledger, vault, source = history.ledger, self._vault, self.text(history.source)
         if vault.is_empty and not history.may_grow:
             return History(ledger, source)
         growth.mask(self._find_all, vault)
-        waiting = sorted({*frames_with_secrets, *growth.changed_frames()}, reverse=True)
+        waiting = sorted(growth.changed_frames(), reverse=True)
         dialect = DIALECTS[ledger.format]
         session = Session(Fold(ledger.stall_after), dialect)
+        session.fold.keeps_to_one_session = True
         clean = History(session.fold.ledger, source)
         clean.ledger.session_id, clean.ledger.truncation = ledger.session_id, ledger.truncation
         for (before, fetch, locate), batch in ledger.frames.batches(count):
             indexes = set(hinted(batch.payloads, vault.hint) if vault.looks_for_any else ())
             while waiting and waiting[-1] <= before + len(batch):
                 indexes.add(waiting.pop() - before - 1)
-            edits = {}
+            edits = early_edits.get(before, {})
             for index in sorted(indexes):
                 rewrite = Rewrite(self._mask, growth.pieces(before + index + 1))
                 if payload := rewrite.payload(dialect, batch.events[index], batch.payloads[index]):

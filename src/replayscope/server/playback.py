@@ -5,7 +5,7 @@ from bisect import bisect_left, bisect_right
 from dataclasses import dataclass, field
 from datetime import datetime
 
-from replayscope.core.events import FINAL_STATUSES, Change, Message
+from replayscope.core.events import Change, Message
 from replayscope.core.values import Object
 from replayscope.server.faults import Dice, Faults
 from replayscope.server.hosting import invalid
@@ -71,7 +71,7 @@ class Playback:
         for change in step.changes:
             turn = self._turn(change.turn_id, position)
             turn.changes.append((position, change))
-            if change.status in FINAL_STATUSES and turn.ends_at is None:
+            if change.is_final and turn.ends_at is None:
                 turn.ends_at = position
         self._messages += step.messages
         self._changes += step.changes

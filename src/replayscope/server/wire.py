@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 from msgspec import Raw
 
 from replayscope.core.blocks import text_of
-from replayscope.core.events import FINAL_STATUSES, Change, Compaction, Message
+from replayscope.core.events import Change, Compaction, Message
 from replayscope.core.values import Object, dumps
 from replayscope.formats import sse
 from replayscope.server.script import Fragment, Saved, Script, Signal
@@ -89,7 +89,7 @@ class Wire:
             "occurred_at": change.occurred_at,
         }
         if self.generation > 1:
-            row["terminal"] = change.status in FINAL_STATUSES
+            row["terminal"] = change.is_final
             row |= {"stop_reason": change.stop_reason} if change.stop_reason else {}
         if self.generation == 3:
             row |= {self.session_key: self.script.session_id, **self._expiry, "current": current}
@@ -150,7 +150,7 @@ class Wire:
         return b"" if silent else self.frame("connection.closing", {"reason": reason})
 
     def turn(self, turn_id: str, changes: Sequence[Change], attempt: int, now: datetime) -> Object:
-        final = next((change for change in changes if change.status in FINAL_STATUSES), None)
+        final = next((change for change in changes if change.is_final), None)
         latest = final or (changes[-1] if changes else Change(turn_id, "queued", 0, now))
         created = (changes[0].occurred_at if changes else None) or now
         extras = self._extras((turn_id, latest.revision or 0))
