@@ -22,7 +22,8 @@ def test_commands_and_snippets_run(page, tmp_path, monkeypatch):
             continue
         for line in code.splitlines():
             done = run(*shlex.split(line, comments=True)[1:])
-            assert done.returncode in (0, 1) and "Traceback" not in done.stderr, line
+            expected = 1 if line.endswith("# exits with 1") else 0
+            assert (done.returncode, "Traceback" in done.stderr) == (expected, False), line
     links = re.findall(r"\]\(([^)#]+)", text)
     assert [link for link in links if not (page.parent / link).exists()] == []
 

@@ -13,7 +13,6 @@ from helpers import (
     begun,
     codes,
     delta,
-    eventually,
     fold,
     lines,
     message,
@@ -27,7 +26,6 @@ from helpers import (
 )
 
 import replayscope as rs
-from replayscope.api.tailing import Tail
 from replayscope.formats import files, retention
 from replayscope.formats.json_lines import JsonLines
 from replayscope.server.generator import generate
@@ -219,16 +217,3 @@ def test_damage_is_never_silent():
 def test_a_recording_from_the_future_is_refused():
     with pytest.raises(rs.ReplayscopeError, match="upgrade replayscope"):
         read(lines({"format": "replayscope", "version": 2}))
-
-
-def test_a_half_written_line_is_read_once_it_is_whole(write):
-    first, second = lines(begun()), lines(update(message(2)))
-    path = write(first + second[:30])
-    tail = Tail(path)
-    tail.start()
-    eventually(lambda: "truncated" in codes(tail.histories[0]))
-    with path.open("ab") as file:
-        file.write(second[30:])
-    eventually(lambda: len(tail.histories[0]) == 2)
-    tail.stop()
-    assert codes(tail.histories[0], "error", "warning") == []

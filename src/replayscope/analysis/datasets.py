@@ -1,28 +1,68 @@
 """A scan's tables as a folder of Parquet or CSV files."""
 
+from codecs import BOM_UTF8
+from io import BytesIO
 from pathlib import Path
+from typing import Any
 
 import polars as pl
 import polars.selectors as cs
 
-from replayscope.analysis.scan import Scan
-from replayscope.analysis.schemas import TABLES
+from replayscope.analysis.scan import Scan, table_errors
+from replayscope.analysis.schemas import SCHEMAS, TABLES
+from replayscope.formats.output import keep_private
 
 _FORMULA = r"^([\s\x{FEFF}]*[=+\-@＝＋－＠]|[\t\r\n])"
 _CONTROLS = r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\x{202a}-\x{202e}\x{2066}-\x{2069}]"
+
+
+class _Sink(BytesIO):
+    """A file that raises the system's own error when it closes, if a write failed."""
+
+    def __init__(self, path: Path) -> None:
+        self._file = path.open("wb")
+        self._error: OSError | None = None
+
+    def write(self, data: Any) -> int:
+        try:
+            return self._file.write(data)
+        except OSError as error:
+            self._error = error
+            raise
+
+    def __exit__(self, *_: object) -> None:
+        self._file.close()
+        if self._error:
+            raise self._error
 
 
 def write_dataset(scan: Scan, folder: Path, file_format: str) -> None:
     folder.mkdir()
     for name in TABLES:
         path = folder / f"{name}.{file_format}"
-        if file_format == "parquet":
-            scan.table(name).sink_parquet(path)
+        # Writing for itself, polars would call a full disk a fault in the format.
+        with table_errors(f"{path.name} could not be made"), _Sink(path) as sink:
+            if file_format == "parquet":
+                scan.table(name).sink_parquet(sink)
+            else:
+                _for_spreadsheets(scan.table(name)).sink_csv(
+                    sink, include_bom=True, quote_style="non_numeric"
+                )
+        keep_private(path)
+
+
+def is_our_table(path: Path) -> bool:
+    """Whether it has just the columns that we give a table of its name."""
+    with path.open("rb") as file:
+        if path.suffix == ".csv":
+            head = file.readline(2**12).rstrip().removeprefix(BOM_UTF8 + b'"')
+            columns = head.decode(errors="replace").removesuffix('"').split('","')
         else:
-            _for_spreadsheets(scan.table(name)).sink_csv(
-                path, include_bom=True, quote_style="non_numeric"
-            )
-        path.chmod(0o600)
+            try:
+                columns = list(pl.read_parquet_schema(file))
+            except (pl.exceptions.PolarsError, OSError):
+                return False
+    return columns == list(SCHEMAS[path.stem])
 
 
 def _for_spreadsheets(table: pl.LazyFrame) -> pl.LazyFrame:

@@ -15,6 +15,7 @@ from replayscope.core.history import History
 from replayscope.core.ledger import NEVER, TurnLog
 from replayscope.core.turns import TOKEN_COUNTS, Turn
 from replayscope.core.values import Object, chunks, clip, compact
+from replayscope.formats.files import printable_name
 from replayscope.formats.nvoken_rows import user_of
 
 Row = tuple[Any, ...]
@@ -38,8 +39,8 @@ class Pieces:
 
     def __init__(self, history: History) -> None:
         self._history, self._ledger = history, history.ledger
-        self._last, self._file = history.at(), history.source
-        self._session = history.session_id or history.source
+        self._last, self._file = history.at(), printable_name(history.source)
+        self._session = history.session_id or self._file
 
     def rows(self, name: str) -> Iterable[Row]:
         method: Callable[[], Iterable[Row]] = getattr(self, name)
@@ -125,9 +126,11 @@ class Pieces:
 
     def blocks(self) -> Iterator[Row]:
         for m in self._last.messages:
+            content: list[Any] = []
             for position, block in enumerate(blocks.outlines(m.raw_content)):
+                content = content or ([] if block.body else m.content)
                 is_result = blocks.is_result(block.type)
-                body = blocks.plain(block.body) if block.body else compact(m.content[position])
+                body = blocks.plain(block.body) if block.body else compact(content[position])
                 yield (
                     self._session, m.turn_id, m.frame, m.sequence, position, m.role, block.type,
                     block.name, block.tool_use_id or block.id,
@@ -142,7 +145,7 @@ class Pieces:
             error = None
             if result and result.is_error:
                 error = clip(
-                    blocks.plain(blocks.outlines(result.message.raw_content)[result.position].body),
+                    blocks.plain(result.outline.body),
                     500,
                 )
             yield (
@@ -150,7 +153,7 @@ class Pieces:
                 call.call_id, call.name, tools.state(last, call, result),
                 result and result.is_error, asked.created_at, answered,
                 _between(asked.created_at, answered),
-                blocks.plain(blocks.outlines(asked.raw_content)[call.position].input) or None,
+                blocks.plain(call.outline.input) or None,
                 result and result.message.sequence, result and result.size, error,
             )  # fmt: skip
 
@@ -187,7 +190,7 @@ class Pieces:
             if not isinstance(note, Note) or note.kind != "connected":
                 continue
             end, why = (ending.frame, ending.event) if ending else (self._last.frame + 1, None)
-            if isinstance(why, Note) and why.kind in ("connected", "torn", "drain"):
+            if isinstance(why, Note) and why.kind in ("connected", "torn", "drain", "server"):
                 why = None  # The recorder was killed, at a time that nobody wrote down.
             reason = why.reason if isinstance(why, Note | Closing) else None
             opened, closed = self._ledger.time_of(frame), self._ledger.time_of(end) if why else None

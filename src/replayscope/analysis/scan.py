@@ -3,9 +3,9 @@
 import io
 import os
 import warnings
-from collections.abc import Callable, Sequence
-from concurrent.futures import Executor, as_completed
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import BrokenExecutor, Executor, as_completed
+from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
@@ -19,7 +19,8 @@ from replayscope.core.errors import ReplayscopeError
 from replayscope.core.history import History
 from replayscope.core.ledger import Ledger
 from replayscope.core.values import count_of
-from replayscope.formats.files import StrPath, collector_paused, expand, read_sessions
+from replayscope.formats.files import StrPath, naming, read_sessions
+from replayscope.formats.folders import expand, is_stream
 from replayscope.present.progress import progress_bar
 from replayscope.redaction.redactor import Redactor
 
@@ -48,22 +49,21 @@ Advance = Callable[[int], None]
 def _work(task: Task, names: Sequence[str], redactor: Redactor | None) -> _Result:
     columns = {name: Columns(name) for name in names}
     failures = []
-    with collector_paused():
-        for shown, source in task:
-            try:
-                for ledger in read_sessions(source) if isinstance(source, str) else [source]:
-                    history = History(ledger, shown)
-                    pieces = Pieces(redactor.redact(history) if redactor else history)
-                    for name in names:
-                        columns[name].add(pieces.rows(name))
-            except ReplayscopeError as error:
-                failures.append(Failure(shown, str(error).replace(str(source), shown, 1)))
-        packed = {}
-        for name in names:
-            buffer = io.BytesIO()
-            frame = columns.pop(name).frame()
-            frame.write_parquet(buffer, compression="lz4", statistics=False)
-            packed[name] = buffer.getvalue()
+    for shown, source in task:
+        try:
+            for ledger in read_sessions(source) if isinstance(source, str) else [source]:
+                history = History(ledger, shown)
+                pieces = Pieces(redactor.redact(history) if redactor else history)
+                for name in names:
+                    columns[name].add(pieces.rows(name))
+        except ReplayscopeError as error:
+            failures.append(Failure(shown, str(error).replace(str(source), shown, 1)))
+    packed = {}
+    for name in names:
+        buffer = io.BytesIO()
+        frame = columns.pop(name).frame()
+        frame.write_parquet(buffer, compression="lz4", statistics=False)
+        packed[name] = buffer.getvalue()
     return _Result(packed, failures)
 
 
@@ -85,6 +85,8 @@ def _run(
         for future in as_completed(futures):
             advance(futures[future])
         return [future.result() for future in futures]
+    except BrokenExecutor:
+        raise ReplayscopeError("a worker was killed, perhaps for lack of memory") from None
     finally:
         for future in futures:
             future.cancel()
@@ -114,8 +116,17 @@ class Scan:
         self._loaded: Task = [(h.source, h.ledger) for h in sources if isinstance(h, History)]
         self._datasets = [Path(p) for p in given if Path(p, "sessions.parquet").is_file()]
         stored = {folder / f"{name}.parquet" for folder in self._datasets for name in TABLES}
+        for table in sorted(stored):
+            with naming(table), table.open("rb") as data, table_errors("it is not a whole table"):
+                pl.read_parquet_schema(data)
         self.files = [file for file in expand(given) if Path(file) not in stored]
         self.errors: list[Failure] = []
+        self._on_disk = [file for file in self.files if not is_stream(file)]
+        for file in filter(is_stream, self.files):  # Files are read again for each further table.
+            try:
+                self._loaded += [(file, ledger) for ledger in read_sessions(file)]
+            except ReplayscopeError as error:
+                self.errors.append(Failure(file, str(error)))
         self._executor, self._workers, self._progress = executor, workers, progress
         self._redactor = redactor
         self._packed: dict[str, list[bytes]] = {}
@@ -128,28 +139,29 @@ class Scan:
         )
 
     def _teach(self, redactor: Redactor) -> None:
-        for shown, source in [*zip(self.files, self.files, strict=True), *self._loaded]:
+        for shown, source in [*zip(self._on_disk, self._on_disk, strict=True), *self._loaded]:
             with suppress(ReplayscopeError):  # The reading that follows reports it.
                 for ledger in read_sessions(source) if isinstance(source, str) else [source]:
                     redactor.learn(History(ledger, shown))
 
     def _read(self, names: list[str]) -> None:
         costs = [
-            _BYTES_PER_FILE + (os.path.getsize(f) if os.path.isfile(f) else 0) for f in self.files
+            _BYTES_PER_FILE + (os.path.getsize(f) if os.path.isfile(f) else 0)
+            for f in self._on_disk
         ]
         workers = self._workers or (_cores() if sum(costs) > _WORTH_STARTING_WORKERS else 1)
         tasks: list[Task] = [[]]
         size, room = 0, min(_BYTES_IN_A_TASK, sum(costs) / (workers * 8))
-        for file, cost in zip(self.files, costs, strict=True):
+        for file, cost in zip(self._on_disk, costs, strict=True):
             if size > max(room, _BYTES_IN_A_TASK / 16):
                 tasks.append([])
                 size = 0
-            tasks[-1].append((file, file if file == "-" else os.path.abspath(file)))
+            tasks[-1].append((file, os.path.abspath(file)))
             size += cost
         work = partial(_work, names=names, redactor=self._redactor)
         # Placeholders are numbered as secrets are met, so one redactor must meet them all.
         executor = None
-        if self._redactor is None and "-" not in self.files:
+        if self._redactor is None:
             is_shared = workers > 1 and len(tasks) > 1
             executor = self._executor or (_local_workers(workers) if is_shared else None)
         with progress_bar(
@@ -188,6 +200,14 @@ class Scan:
         unread = f", {len(self.errors)} unreadable" if self.errors else ""
         files = count_of(len(self.files), "file")
         return f"<Scan of {count_of(len(self), 'session')} in {files}{unread}>"
+
+
+@contextmanager
+def table_errors(what: str) -> Iterator[None]:
+    try:
+        yield
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, UnicodeError) as error:
+        raise ReplayscopeError(f"{what}: {str(error).splitlines()[0]}") from None
 
 
 class ScanWarning(UserWarning):

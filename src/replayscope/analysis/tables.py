@@ -9,7 +9,6 @@ from replayscope.analysis.schemas import SCHEMAS, check_table
 from replayscope.core.events import FINAL_STATUSES
 from replayscope.core.history import History
 from replayscope.core.turns import TOKEN_COUNTS
-from replayscope.formats.files import collector_paused
 
 Piece = Callable[[str], pl.LazyFrame]
 SUMMARY_PIECES = ("sources", "turns", "message_keys", "tool_calls", "findings")
@@ -62,6 +61,7 @@ def _united(name: str, piece: Piece) -> pl.LazyFrame:
 def _turns(piece: Piece) -> pl.LazyFrame:
     rows = piece("turns").with_row_index("order")
     is_open = ~pl.col("status").is_in(list(FINAL_STATUSES)).fill_null(False)
+    is_open &= pl.col("ended_at").is_null()
     greatest = ("attempts", *_COUNTS)
     merged = (
         rows.sort(is_open, maintain_order=True)
@@ -172,10 +172,9 @@ class HistoryTables:
 
     def _piece(self, name: str) -> pl.LazyFrame:
         if name not in self._built:
-            with collector_paused():
-                columns = Columns(name)
-                columns.add(self._pieces.rows(name))
-                self._built[name] = columns.frame()
+            columns = Columns(name)
+            columns.add(self._pieces.rows(name))
+            self._built[name] = columns.frame()
         return self._built[name].lazy()
 
     def table(self, name: str) -> pl.DataFrame:

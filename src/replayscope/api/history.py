@@ -11,11 +11,10 @@ from replayscope.core.findings import Finding
 from replayscope.core.fold import STALL_SECONDS
 from replayscope.core.moments import MomentSpec
 from replayscope.core.search import Hit, Query, search
-from replayscope.core.values import Object, count_of
+from replayscope.core.values import count_of
 from replayscope.formats.files import (
     StrPath,
     choose,
-    collector_paused,
     display_name,
     naming,
     read_sessions,
@@ -52,8 +51,7 @@ class Snapshot(core_snapshot.Snapshot):
 
     def search(self, query: str) -> list[Hit]:
         """Blocks, previews and drafts so far that match, such as `refund role:assistant`."""
-        with collector_paused():
-            return search(self.history, self, Query(query))
+        return search(self.history, self, Query(query))
 
     def __repr__(self) -> str:
         return f"<Snapshot {plain.title_line(self.history, self)}>"
@@ -78,8 +76,7 @@ class History(core_history.History):
 
     @property
     def findings(self) -> Findings:
-        with collector_paused():
-            return Findings(super().findings)
+        return Findings(super().findings)
 
     def search(self, query: str) -> list[Hit]:
         return self.at().search(query)
@@ -121,10 +118,6 @@ class History(core_history.History):
 
 class Diff(core_diff.Diff):
     """`equal`, and `changes` in the order of the conversation."""
-
-    def to_json(self) -> Object:
-        with collector_paused():
-            return super().to_json()
 
     def __str__(self) -> str:
         return plain.as_text(plain.diff_lines(self))

@@ -10,7 +10,7 @@ from replayscope.analysis import scan as analysis
 from replayscope.analysis.stats import statistics
 from replayscope.api.history import History, load_all
 from replayscope.core.errors import ReplayscopeError
-from replayscope.formats.files import StrPath
+from replayscope.formats.files import StrPath, printable_name
 from replayscope.present.statistics import summary_rows
 
 
@@ -33,12 +33,13 @@ class Scan(analysis.Scan):
     def load(self, session_id: str) -> History:
         """One of the sessions. Of several files that hold it, the one that saw the most."""
         found = self.table("sessions").filter(pl.col("session_id") == session_id).collect()
+        real = {printable_name(file): file for file in self.files}
         histories = [
             history
             for files in found["files"]
             for file in files
-            for history in load_all(file)
-            if (history.session_id or history.source) == session_id
+            for history in load_all(real.get(file, file))
+            if (history.session_id or printable_name(history.source)) == session_id
         ]
         if not histories:
             raise ReplayscopeError(f"the scan has no session {session_id}")
@@ -63,7 +64,8 @@ class Scan(analysis.Scan):
         )
 
     def stats(self, by: str | None = None) -> Stats:
-        found = Stats(statistics(self, by))
+        with analysis.table_errors("a stored table is damaged"):
+            found = Stats(statistics(self, by))
         found.by = by
         return found
 

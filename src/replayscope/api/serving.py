@@ -7,7 +7,8 @@ from replayscope.api.history import load_all
 from replayscope.core.errors import ReplayscopeError
 from replayscope.core.history import History
 from replayscope.core.values import clip
-from replayscope.formats.files import StrPath, collector_paused, expand
+from replayscope.formats.files import StrPath
+from replayscope.formats.folders import expand
 from replayscope.server.faults import Faults
 from replayscope.server.replay import ReplayServer
 from replayscope.server.script import Script, script_of
@@ -52,15 +53,14 @@ def serve(
     sources = source if isinstance(source, Sequence) and not isinstance(source, str) else [source]
     if not isinstance(faults, Faults):
         faults = Faults.named([faults] if isinstance(faults, str) else faults, seed=seed)
-    with collector_paused():
-        return ReplayServer(
-            _scripts(sources),
-            generation=generation,
-            speed=speed,
-            faults=faults,
-            api_key=api_key,
-            host=host,
-            port=port,
-            retry_ms=retry_ms,
-            keepalive=keepalive,
-        )
+    return ReplayServer(
+        _scripts(sources),
+        generation=generation,
+        speed=speed,
+        faults=faults,
+        api_key=api_key,
+        host=host,
+        port=port,
+        retry_ms=retry_ms,
+        keepalive=keepalive,
+    )

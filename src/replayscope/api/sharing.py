@@ -16,7 +16,8 @@ from replayscope.core.errors import ReplayscopeError
 from replayscope.core.moments import MomentSpec
 from replayscope.core.values import chunks
 from replayscope.formats import writers
-from replayscope.formats.files import StrPath, collector_paused, expand
+from replayscope.formats.files import StrPath
+from replayscope.formats.folders import expand
 from replayscope.formats.notes import read_notes
 from replayscope.formats.output import replacing
 from replayscope.redaction.redactor import Redactor, redaction_statement
@@ -59,6 +60,7 @@ def export(
     patterns: Sequence[str] = (),
     session: str | None = None,
     executor: Executor | None = None,
+    force: bool = False,
 ) -> Written:
     """Write a folder of tables, or one file. Only Markdown is redacted unless you ask."""
     if format not in FORMATS:
@@ -69,10 +71,9 @@ def export(
     )
     errors: list[str] = []
     if format not in ("parquet", "csv"):
-        with collector_paused():
-            _write_file(sources, format, out, redactor, session)
+        _write_file(sources, format, out, redactor, session, force)
     elif session is None:
-        errors = _write_tables(sources, format, out, redactor, executor)
+        errors = _write_tables(sources, format, out, redactor, executor, force)
     else:
         raise ReplayscopeError("tables take every session; filter them by `session_id`")
     return Written(out, _count(redactor), errors)
@@ -84,21 +85,18 @@ def _write_tables(
     out: StrPath,
     redactor: Redactor | None,
     executor: Executor | None,
+    force: bool,
 ) -> list[str]:
-    from replayscope.analysis.datasets import write_dataset
+    from replayscope.analysis.datasets import is_our_table, write_dataset
     from replayscope.analysis.scan import Scan
     from replayscope.analysis.schemas import TABLES
 
     paths = [each.source if isinstance(each, core.History) else each for each in sources]
-    if any(os.path.realpath(path) == os.path.realpath(out) for path in paths):
-        raise ReplayscopeError(f"{out}: it is an input, so it is left as it is")
-    if redactor and "-" in sources:  # It is read once to learn its secrets, and once to mask them.
-        sources = [each for each in sources if each != "-"] + [*load_all("-")]
     scan = Scan(sources, executor=executor, redactor=redactor, tables=TABLES)
     errors = [failure.message for failure in scan.errors]
     if errors and not len(scan):
         raise ReplayscopeError(errors[0])
-    with replacing(out, inputs=[*paths, *scan.files]) as draft:
+    with replacing(out, inputs=[*paths, *scan.files], force=force, is_ours=is_our_table) as draft:
         write_dataset(scan, draft, format)
     return errors
 
@@ -109,11 +107,13 @@ def _write_file(
     out: StrPath,
     redactor: Redactor | None,
     session: str | None,
+    force: bool,
 ) -> None:
     histories = list(_histories(sources, session, split=format in ("markdown", "replies")))
     if len(histories) > 1 and format in ("recording", "sse"):
         raise ReplayscopeError(f"{format} holds one session: export one file at a time")
-    with replacing(out, inputs=[h.source for h in histories]) as draft, draft.open("wb") as file:
+    inputs = [history.source for history in histories]
+    with replacing(out, inputs=inputs, force=force) as draft, draft.open("wb") as file:
         for clean in redactor.redact_all(histories) if redactor else histories:
             file.writelines(_as_bytes(clean, format, redactor))
         if format == "markdown":
@@ -155,23 +155,23 @@ def report(
     compare: Exportable | None = None,
     redact: bool = True,
     patterns: Sequence[str] = (),
+    force: bool = False,
 ) -> Written:
     """Write the postmortem: one HTML file, or Markdown if `out` ends in `.md`."""
     history, other = as_history(source), None if compare is None else as_history(compare)
     inputs = [each.source for each in (history, other) if each is not None]
     first, last = (None if edge is None else history.moments.resolve(edge) for edge in (start, end))
     notes, redactor = read_notes(history.source, history.session_id), _redactor(redact, patterns)
-    with collector_paused():
-        if redactor:
-            for note in notes:
-                redactor.learn_text(note.text)
-            history, *others = redactor.redact_all([history] if other is None else [history, other])
-            other = others[0] if others else None
-            notes = [structs.replace(note, text=redactor.text(note.text)) for note in notes]
-        postmortem = Postmortem(history, start=first, end=last, other=other, notes=notes)
-        is_markdown = os.fspath(out).lower().endswith((".md", ".markdown"))
-        render = documents.report_markdown if is_markdown else documents.report_html
-        document = render(postmortem, redaction_statement(_count(redactor)))
-        with replacing(out, inputs=inputs) as draft, draft.open("wb") as file:
-            file.writelines(_encoded(document, redactor))
+    if redactor:
+        for note in notes:
+            redactor.learn_text(note.text)
+        history, *others = redactor.redact_all([history] if other is None else [history, other])
+        other = others[0] if others else None
+        notes = [structs.replace(note, text=redactor.text(note.text)) for note in notes]
+    postmortem = Postmortem(history, start=first, end=last, other=other, notes=notes)
+    is_markdown = os.fspath(out).lower().endswith((".md", ".markdown"))
+    render = documents.report_markdown if is_markdown else documents.report_html
+    document = render(postmortem, redaction_statement(_count(redactor)))
+    with replacing(out, inputs=inputs, force=force) as draft, draft.open("wb") as file:
+        file.writelines(_encoded(document, redactor))
     return Written(out, _count(redactor))

@@ -1,12 +1,14 @@
 """A file or a pipe that is read in the background, so that it can be shown while it loads."""
 
-import gc
 import io
 import threading
 
 from replayscope.api.history import History
 from replayscope.core.errors import ReplayscopeError
 from replayscope.formats.files import Source, StrPath, display_name, naming
+from replayscope.formats.watching import Watch
+
+_POLL_SECONDS = 0.1
 
 
 class Tail:
@@ -19,9 +21,13 @@ class Tail:
         self._histories: list[History] = []
         with naming(path):
             self._source = Source(stream or path)
-            while self._source.is_file and not self._source.reader.is_recognised:
-                if not self._source.step():
-                    self._source.reader.finish()
+            try:
+                while self._source.is_file and not self._source.reader.is_recognised:
+                    if not self._source.step():
+                        self._source.reader.finish()
+            except BaseException:
+                self._source.close()
+                raise
 
     @property
     def is_pipe(self) -> bool:
@@ -54,15 +60,42 @@ class Tail:
         self._stop.set()
 
     def _read(self) -> None:
-        source = self._source
         try:
             with naming(self.path):
-                source.read_all(self._stop)
-                gc.freeze()  # A full collection over a loaded history would freeze the screen.
-                self.is_loading = False
-                source.tail(self._stop)
+                self._source.read_all(self._stop)
+                self._keep_up()
         except ReplayscopeError as error:
             self.error = str(error)
         finally:
             self.is_loading = False
-            source.close()
+            self._source.close()
+
+    def _keep_up(self) -> None:
+        if self._source.path is None or self.is_pipe:
+            return
+        watch, is_finished = Watch(self._source.path, self._source.opened), True
+        watch.remember(self._source.settled)
+        self.is_loading = False
+        while not self._stop.wait(_POLL_SECONDS):
+            if watch.has_news():
+                self._read_on()
+                watch.remember(self._source.settled)
+                is_finished = False
+            elif not is_finished:
+                self._source.reader.finish()  # So that a quiet file reads as it would load.
+                is_finished = True
+
+    def _read_on(self) -> None:
+        source = self._source
+        if source.reader.has_assumed_end:  # That was only a pause, and a fold cannot be undone.
+            source = Source(source.path or self.path)
+        source.rewind_unfinished()
+        try:
+            while source.step() and not self._stop.is_set():
+                pass
+            if not source.reader.is_recognised:
+                source.reader.finish()
+        finally:
+            if source is not self._source:
+                self._source.close()
+                self._source = source

@@ -154,7 +154,8 @@ def check(
     """List what is wrong or suspicious in files or folders."""
     from replayscope.core.findings import CODES
     from replayscope.core.values import count_of
-    from replayscope.formats.files import expand
+    from replayscope.formats.files import printable_name
+    from replayscope.formats.folders import expand
     from replayscope.present import overview, plain
     from replayscope.present.text import inert_line
 
@@ -173,7 +174,8 @@ def check(
             findings = [finding for finding in history.findings if finding.code not in ignored]
             fails |= fail_on != "never" and any(f.is_at_least(fail_on) for f in findings)
             rows += [
-                {"file": file, "session_id": history.session_id} | f.to_json() for f in findings
+                {"file": printable_name(file), "session_id": history.session_id} | f.to_json()
+                for f in findings
             ]
             if not as_json:
                 name = inert_line(f"{file} ({history.session_id})" if histories[1:] else file)

@@ -1,5 +1,6 @@
 """The entry point, and the one place where errors become a line and an exit status."""
 
+import gc
 import io
 import os
 import signal
@@ -29,6 +30,8 @@ class _Commands(click.Group):
             sys.exit(_PIPE_CLOSED)
         except (ReplayscopeError, OSError) as error:
             complain([error])
+        except MemoryError:
+            complain(["there is not enough memory for this input"])
         except click.UsageError as error:
             command = (error.ctx or ctx).command_path
             complain([f"{' '.join(error.format_message().split())} See `{command} --help`."])
@@ -74,5 +77,7 @@ for command in (
 def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
+    # Loading makes millions of objects and no cycles. Only a command may decide this for Python.
+    gc.set_threshold(200_000, 20, 100)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     cli(prog_name="replayscope")

@@ -25,6 +25,9 @@ if TYPE_CHECKING:
 _pattern_option = click.option(
     "--pattern", "patterns", multiple=True, metavar="REGEX", help="Redact this as well."
 )
+_force_option = click.option(
+    "--force", is_flag=True, help="Replace a capture. An input or a live recording never is."
+)
 
 
 def _stats_lines(summary: dict[str, Any]) -> Iterator["Pieces"]:
@@ -62,7 +65,7 @@ def stats(files: tuple[str, ...], by: str | None, as_json: bool) -> None:
 
     with warnings.catch_warnings(action="ignore"):  # Bad files are named below.
         scan = rs.scan(files)
-    if len(scan) or not scan.errors:
+    if not scan.errors or len(scan):
         summary = scan.stats(by)
         if as_json:
             print_json(summary)
@@ -94,6 +97,7 @@ def _announce(written: "Written") -> None:
 @click.option("-o", "--out", required=True, type=FILE, help="A file, or a folder for tables.")
 @click.option("--redact/--no-redact", default=None, help="Replace secrets. On only for markdown.")
 @_pattern_option
+@_force_option
 @session_option
 def export(files: tuple[str, ...], **settings: Any) -> None:
     """Write histories as tables, Markdown, SSE, a recording or a reply log."""
@@ -114,6 +118,7 @@ def export(files: tuple[str, ...], **settings: Any) -> None:
 @click.option("--compare", type=FILE, help="Add a diff against this run or record.")
 @click.option("--redact/--no-redact", default=True, help="Replace secrets. On by default.")
 @_pattern_option
+@_force_option
 @session_option
 def report(file: str, session: str | None, **settings: Any) -> None:
     """Write a postmortem: one page that needs no network."""

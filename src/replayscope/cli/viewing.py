@@ -99,7 +99,7 @@ def view(files: tuple[str, ...], session: str | None, **server: Any) -> None:
 
     With no file, it lists the recordings in your data folder.
     """
-    from replayscope.formats.files import expand
+    from replayscope.formats.folders import expand
     from replayscope.formats.recording import data_folder
     from replayscope.tui import feeds
 

@@ -1,8 +1,6 @@
 """Reads a file or a pipe into a reader: once, or for as long as it grows."""
 
 import codecs
-import gc
-import glob
 import gzip
 import io
 import json
@@ -11,7 +9,7 @@ import sys
 import threading
 import zlib
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 from pathlib import Path
 
 from replayscope.core.errors import MixedSessionsError, ReplayscopeError
@@ -26,13 +24,15 @@ CHUNK = 96 * 2**10
 MAX_DECOMPRESSED_BYTES = 8 * 2**30
 MAX_COMPRESSION_RATIO = 500
 NOTES_SUFFIX = ".notes.json"
-_NOT_TRANSCRIPTS = (NOTES_SUFFIX, "README.md")
-_POLL_SECONDS = 0.1
-_MANY_OBJECTS = 20_000
 
 
 def display_name(path: StrPath) -> str:
     return "standard input" if os.fspath(path) == "-" else os.fspath(path)
+
+
+def printable_name(name: str) -> str:
+    """A file's name as text that can be stored, even if its bytes are not UTF-8."""
+    return os.fsencode(name).decode(errors="backslashreplace")
 
 
 @contextmanager
@@ -53,22 +53,6 @@ def naming(path: StrPath) -> Iterator[None]:
         raise ReplayscopeError(f"{name}: {(error.strerror or str(error)).lower()}") from None
 
 
-@contextmanager
-def collector_paused() -> Iterator[None]:
-    """Bulk work makes millions of objects and no cycles, so collecting would only cost time."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            if gc.get_count()[0] > _MANY_OBJECTS and not gc.get_freeze_count():
-                # This ages them all at once, sparing the next collections a walk over them.
-                gc.freeze()
-                gc.unfreeze()
-            gc.enable()
-
-
 class _Counted(io.RawIOBase):
     """Counts the bytes taken from a stream, which a pipe cannot tell."""
 
@@ -86,21 +70,22 @@ class Source:
 
     def __init__(self, path: StrPath | io.BufferedReader, stall_after: float = STALL_SECONDS):
         is_named = not isinstance(path, io.BufferedReader) and os.fspath(path) != "-"
-        self._path = Path(path).expanduser() if is_named else None  # type: ignore[arg-type]
-        self._stream = path if isinstance(path, io.BufferedReader) else _open(self._path)
+        self.path = Path(path).expanduser() if is_named else None  # type: ignore[arg-type]
+        self._stream = path if isinstance(path, io.BufferedReader) else _open(self.path)
         self.reader = Reader(stall_after=stall_after)
         self._raw = _Counted(self._stream)
         self._read: Callable[[int], bytes] = self._raw.read
         self._decoder: codecs.IncrementalDecoder | None = None
         self._given = 0
-        self.is_file = self._path is not None and self._path.is_file()
-        self.size = self._path.stat().st_size if self._path and self.is_file else None
+        self.is_file = self.path is not None and self.path.is_file()
+        self.opened = os.fstat(self._stream.fileno())
         self._is_plain = False
         self._is_cut_short = False
 
     @property
     def progress(self) -> float | None:
-        return min(1.0, self._raw.taken / self.size) if self.size else None
+        size = self.is_file and self.opened.st_size
+        return min(1.0, self._raw.taken / size) if size else None
 
     def close(self) -> None:
         self._stream.close()
@@ -115,7 +100,7 @@ class Source:
             self._decoder = codecs.getincrementaldecoder(encoding)("replace")
         elif head and self.is_file and not zipped:
             self._is_plain = True
-            self.reader.keep_by_path(self._path)
+            self.reader.keep_by_path(self.path)
         return head
 
     def _next(self) -> bytes:
@@ -133,37 +118,33 @@ class Source:
             )
         return data
 
+    def read(self) -> bytes:
+        """The next chunk, which is empty only at the end of what there is."""
+        data = self._next() if self._given else self._begin()
+        if self._decoder and data:
+            return self._decoder.decode(data).encode() or self.read()
+        return data
+
     def step(self) -> bool:
         """Fold the next chunk. False at the end of what there is."""
-        data = self._next() if self._given else self._begin()
-        self.reader.feed(self._decoder.decode(data).encode() if self._decoder else data)
+        data = self.read()
+        self.reader.feed(data)
         return bool(data)
 
     def read_all(self, stop: threading.Event | None = None) -> None:
-        with collector_paused() if self.is_file or stop is None else nullcontext():
-            while self.step():
-                if stop and stop.is_set():
-                    return
-            self.reader.finish(torn=self._is_cut_short)
+        while self.step():
+            if stop and stop.is_set():
+                return
+        self.reader.finish(torn=self._is_cut_short)
 
-    def tail(self, stop: threading.Event) -> None:
-        """Keep folding a file as it grows, until told to stop."""
-        while self._path and self.is_file and not stop.wait(_POLL_SECONDS):
-            size = os.fstat(self._stream.fileno()).st_size
-            if size == self.size:
-                continue
-            if self._is_plain:
-                # A recorder that resumes replaces a torn last line, so read that line afresh.
-                self._stream.seek(-len(self.reader.take_back()), os.SEEK_CUR)
-            if size < self._stream.tell():
-                raise ReplayscopeError("it has been cut short or rewritten; open it again")
-            self.size = size
-            while self.step():
-                pass
-            if self.reader.is_recognised and not stop.wait(_POLL_SECONDS / 2):
-                quiet = os.fstat(self._stream.fileno()).st_size == size
-                if quiet:
-                    self.reader.finish()
+    @property
+    def settled(self) -> int:
+        """How much of the file has been read for good: a recorder may replace a torn last line."""
+        return self._stream.tell() - (self.reader.unfinished if self._is_plain else 0)
+
+    def rewind_unfinished(self) -> None:
+        if self._is_plain:
+            self._stream.seek(-len(self.reader.take_back()), os.SEEK_CUR)
 
 
 def _open(path: Path | None) -> io.BufferedReader:
@@ -195,26 +176,3 @@ def choose(ledgers: list[Ledger], session: str | None) -> Ledger:
         advice = "choose one with --session, or session= in Python"
         raise MixedSessionsError(f"it holds {len(names)} sessions ({listed}); {advice}", names)
     raise ReplayscopeError(f"it holds no session {clip(session)}, only {listed}")
-
-
-def expand(paths: list[StrPath]) -> list[str]:
-    """Files, the files under folders, and the matches of globs; each once, in order."""
-    found: list[str] = []
-    for given in paths:
-        name = os.path.expanduser(given)
-        is_pattern = not os.path.exists(name) and any(mark in name for mark in "*?[")
-        matches = sorted(glob.glob(name, recursive=True)) if is_pattern else [name]
-        inside = [
-            file
-            for match in matches
-            for file in (
-                sorted(glob.glob(os.path.join(glob.escape(match), "**"), recursive=True))
-                if os.path.isdir(match)
-                else [match]
-            )
-            if not os.path.isdir(file) and not (file != match and file.endswith(_NOT_TRANSCRIPTS))
-        ]
-        if not inside:
-            raise ReplayscopeError(f"{given}: there are no files there")
-        found += inside
-    return list({os.path.realpath(file): file for file in found}.values())

@@ -1,6 +1,7 @@
 """Notes that people leave at moments. They sit beside the recording, which has one writer."""
 
 import os
+from contextlib import AbstractContextManager
 from pathlib import Path
 
 import msgspec
@@ -41,6 +42,13 @@ def add_note(source: str, note: Annotation) -> None:
     if not os.path.isfile(source):
         raise ReplayscopeError("notes are kept beside a file, and this history has none")
     path = Path(source + NOTES_SUFFIX)
-    notes = [*_read(path), note]
-    with replacing(path, inputs=[source]) as draft:
-        draft.write_bytes(msgspec.json.format(msgspec.json.encode(notes)) + b"\n")
+    with _locked(path), replacing(path, inputs=[source], force=True) as draft:
+        draft.write_bytes(msgspec.json.format(msgspec.json.encode([*_read(path), note])) + b"\n")
+
+
+def _locked(path: Path) -> AbstractContextManager[object]:
+    """Keeps another viewer from reading the notes until ours is among them."""
+    from filelock import FileLock
+
+    with naming(path):
+        return FileLock(path.with_name(f".{path.name}.lock"), mode=0o600).acquire(timeout=10)

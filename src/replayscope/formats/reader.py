@@ -14,6 +14,7 @@ from replayscope.core.values import Object
 from replayscope.formats.dialects import DIALECTS, EXPECTED, dialect_of
 from replayscope.formats.documents import Documents, why_not_json
 from replayscope.formats.framing import MAX_FRAME_BYTES, Framing
+from replayscope.formats.json_lines import HEADER
 from replayscope.formats.recognition import recognise
 from replayscope.formats.retention import Blocks
 from replayscope.formats.sessions import Session, Sorter
@@ -34,6 +35,8 @@ class Reader:
         self._target: Session | Sorter | None = None
         self._parts: list[tuple[Fetch, Locate]] = []
         self._frames_unplaced = 0
+        self.has_assumed_end = False
+        """Whether `finish` settled something that more input could have gone on with."""
 
     @property
     def ledgers(self) -> list[Ledger]:
@@ -72,6 +75,7 @@ class Reader:
 
     def finish(self, *, torn: bool = False) -> None:
         """The input has ended, at least for now."""
+        self.has_assumed_end |= torn
         if self._framing is None:
             if not self._pending.strip():
                 raise ReplayscopeError(f"it is empty; expected {EXPECTED}")
@@ -85,16 +89,22 @@ class Reader:
             torn |= is_cut
             self._pending += rest[length:]
             if length:
+                self.has_assumed_end = True
                 self._fold_block(self._framing, rest[:length])
         if self._target is None:
             if isinstance(self._framing, Documents) and not torn and self._blocks.getters:
                 self._refuse_bad_json(self._blocks.getters[0]())
             raise self._refusal(torn=torn)
-        self._target.finish()
+        self.has_assumed_end |= self._target.finish()
         if torn:
             ledger = self.ledgers[-1]
             message = f"The input ends inside a frame, after frame {ledger.count:,}."
             ledger.truncation = Finding(max(1, ledger.count), "truncated", message)
+
+    @property
+    def unfinished(self) -> int:
+        """The bytes that are not yet a whole frame."""
+        return len(self._pending)
 
     def take_back(self) -> bytes:
         """Give up the unfinished frame at the end, to be fed again or left out."""
@@ -125,6 +135,7 @@ class Reader:
             name = string_field(source, "format") or "nvoken"
             if name not in DIALECTS:
                 raise ReplayscopeError(f"it records the format “{name}”: upgrade replayscope")
+            self.fold.keeps_to_one_session = bool(source.keys() & {"base_url", "session_id"})
             self._target = Session(self.fold, DIALECTS[name])
         return True
 
@@ -157,6 +168,8 @@ class Reader:
             elif self._frames_unplaced > _PATIENCE_FRAMES:
                 raise self._refusal()
             return
+        if self.fold.keeps_to_one_session and HEADER in batch.events:
+            self.fold.keeps_to_one_session = False  # Recordings have been joined.
         try:
             self._target.add(batch, fetch, locate)
         except MixedSessionsError:

@@ -17,7 +17,7 @@ from replayscope.core.errors import ReplayscopeError
 from replayscope.core.fold import STALL_SECONDS
 from replayscope.core.values import Object, clip, dumps, load_object
 from replayscope.formats.dialect import NOTE_PREFIX
-from replayscope.formats.files import CHUNK, StrPath, collector_paused, naming
+from replayscope.formats.files import CHUNK, StrPath, naming
 from replayscope.formats.framing import CR, LF, is_json
 from replayscope.formats.json_lines import FORMAT
 from replayscope.formats.reader import Reader
@@ -118,7 +118,7 @@ class Recorder:
             return
         if (load_object(chunk.partition(b"\n")[0]) or {}).get("format") != FORMAT:
             raise ReplayscopeError("it is not a recording, so it is left as it is")
-        with collector_paused():
+        if chunk:
             while chunk:
                 self._reader.feed(chunk)
                 chunk = self._file.read(CHUNK)

@@ -4,10 +4,10 @@ from collections.abc import Callable, Iterator
 from functools import partial
 
 from replayscope.core.errors import MixedSessionsError
-from replayscope.core.events import Event, Several, Unknown, Unreadable, frames_in
+from replayscope.core.events import NOTHING, Event, Several, Unknown, Unreadable, frames_in
 from replayscope.core.fold import Fold
 from replayscope.core.frames import Batch, Fetch, Locate
-from replayscope.core.values import load_object
+from replayscope.core.values import Object, load_object
 from replayscope.formats.dialect import Dialect
 from replayscope.formats.dialects import dialect_for
 
@@ -24,16 +24,27 @@ class Session:
         events = self.dialect.decode(batch)
         if {Unreadable, Unknown, Several} & set(map(type, events)):
             for index, event in _misfits(events):
-                other = dialect_for(batch.events[index], load_object(batch.payloads[index]) or {})
-                if other and other is not type(self.dialect):
-                    raise MixedSessionsError(f"it mixes {self.dialect.name} with {other.name}")
+                other = _other_dialect(
+                    batch.events[index], load_object(batch.payloads[index]) or {}
+                )
+                if other not in (None, type(self.dialect)) and not self.fold.keeps_to_one_session:
+                    raise MixedSessionsError(f"it mixes {self.dialect.name} with another format")
                 if isinstance(event, Unreadable):
                     event.reason += locate(index)
         self.fold.ledger.starts_midway = self.dialect.starts_midway
         self.fold.append(batch, events, fetch, locate)
 
-    def finish(self) -> None:
-        self.fold.amend(self.dialect.finish())
+    def finish(self) -> bool:
+        """Whether the end of the input settled anything."""
+        settled = self.dialect.finish()
+        self.fold.amend(settled)
+        return settled is not NOTHING
+
+
+def _other_dialect(event: str, payload: Object) -> type[Dialect] | None:
+    """Gateways put errors into any stream, so an error alone starts no other session."""
+    is_error = payload.get("type") == "error" or payload.keys() == {"error"}
+    return None if is_error else dialect_for(event, payload)
 
 
 def _misfits(events: list[Event]) -> Iterator[tuple[int, Event]]:
@@ -60,7 +71,7 @@ class Sorter:
             payload = load_object(data) or {}
             dialect, earlier = self._key
             if not dialect.recognises(event, payload):
-                dialect = dialect_for(event, payload) or dialect
+                dialect = _other_dialect(event, payload) or dialect
             if dialect not in self._askers:
                 self._askers[dialect] = dialect()
             # A frame that names no session belongs with the one before it.
@@ -79,9 +90,8 @@ class Sorter:
                 partial(_locate_among, locate, indexes),
             )
 
-    def finish(self) -> None:
-        for session in self.sessions.values():
-            session.finish()
+    def finish(self) -> bool:
+        return sum(session.finish() for session in self.sessions.values()) > 0
 
 
 def _select(fetch: Fetch, indexes: list[int]) -> Batch:

@@ -1,7 +1,7 @@
 """A history back to bytes: as a recording, as SSE, or as a reply log."""
 
 from collections.abc import Iterator, Sequence
-from itertools import repeat, starmap
+from itertools import chain, pairwise, repeat, starmap
 
 from msgspec import Raw
 
@@ -13,22 +13,28 @@ from replayscope.core.ledger import NEVER, Draft, Ledger, PreviewLog, TurnLog
 from replayscope.core.replies import PARTIAL_TYPES
 from replayscope.core.values import Object, dumps
 from replayscope.formats import sse
+from replayscope.formats.overwriting import REPLIES_ENDING, sse_ending
 from replayscope.formats.recording import frame_lines, header_line
 
 _PARTIALS_PER_PREVIEW = 20
 
 
 def as_recording(ledger: Ledger) -> Iterator[bytes]:
-    yield header_line({"format": ledger.format, "session_id": ledger.session_id, "exported": True})
-    for _, batch in ledger.frames.batches(ledger.count):
+    count = ledger.count
+    source = {"format": ledger.format, "session_id": ledger.session_id}
+    yield header_line(source | {"exported": True, "frames": count})
+    for _, batch in ledger.frames.batches(count):
         yield frame_lines(_received(batch), batch.arrivals or repeat(None))
     if ledger.truncation:
         yield b'{"event":"the source ended inside a frame'
 
 
 def as_sse(ledger: Ledger) -> Iterator[bytes]:
+    size = 0
     for _, batch in ledger.frames.batches(ledger.count):
-        yield b"".join(starmap(sse.encode, _received(batch)))
+        yield (data := b"".join(starmap(sse.encode, _received(batch))))
+        size += len(data)
+    yield sse_ending(size)
 
 
 def _received(batch: Batch) -> Iterator[tuple[str, bytes, str | None]]:
@@ -37,6 +43,11 @@ def _received(batch: Batch) -> Iterator[tuple[str, bytes, str | None]]:
 
 
 def as_replies(history: History) -> Iterator[bytes]:
+    for line, following in pairwise(chain(_replies(history), [b""])):
+        yield line if following else line[:-1] + REPLIES_ENDING
+
+
+def _replies(history: History) -> Iterator[bytes]:
     """Each turn as a delivery: partials as its output grew, then a final if it saved an answer."""
     last = history.at()
     drafts_by_turn: dict[str, list[Draft]] = {}
