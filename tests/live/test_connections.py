@@ -241,10 +241,9 @@ def test_a_rerun_resends_the_exact_bytes_and_then_only_gets(out):
 
 def test_the_key_goes_only_in_the_header_and_never_through_a_proxy(out, monkeypatch):
     echo = [STREAM, sse(update(message(1, content=f"my key is {KEY}")))]
-    with (
-        Scripted({}) as proxy,
-        Scripted({G1: [echo, answer({"message": f"bad {KEY}"}, 401)]}) as server,
-    ):
+    routes = {G1: [echo, answer({"message": f"bad {KEY}"}, 401)]}
+    routes["/sess_1"] = [answer({"tenant_key": "acme", "user_key": "ü"})]
+    with Scripted({}) as proxy, Scripted(routes) as server:
         for name in ("HTTP_PROXY", "http_proxy", "ALL_PROXY"):
             monkeypatch.setenv(name, proxy.url)
         monkeypatch.setenv("NVOKEN_API_KEY", KEY)

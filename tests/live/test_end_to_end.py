@@ -133,7 +133,7 @@ def test_a_second_drain_adds_only_what_is_new(generation, out):
         script = generate(2, turns).script
         script.metadata, script.compactions = {"build": "a"}, [Compaction("k", 2, "gist")]
         with rs.serve(script, generation=generation) as server:
-            return rs.drain(server.session_id, out, base_url=server.url)
+            return rs.drain(server.session_id, out, base_url=server.url, moved=True)
 
     first, same = drain(2), drain(2)
     assert len(same) == len(first)

@@ -14,11 +14,12 @@ from replayscope.core.errors import ReplayscopeError
 from replayscope.core.moments import as_utc, parse_span, parse_time
 from replayscope.core.values import dumps
 from replayscope.formats.files import StrPath
+from replayscope.live.admission import Request
 from replayscope.live.background import Job, blocking
 from replayscope.live.drafts import DraftRoutes, following_drafts
 from replayscope.live.drain import Drained, drain_many, draining
 from replayscope.live.follow import Start, following
-from replayscope.live.invoke import Request, invoking
+from replayscope.live.invoke import invoking
 from replayscope.live.listing import Listed, list_sessions
 from replayscope.live.policy import Policy
 from replayscope.live.settings import Secret, Settings
@@ -36,6 +37,7 @@ class Server(TypedDict, total=False):
     tenant: str | None
     scope_user: str | None
     policy: Policy | None
+    moved: bool
 
 
 def _settings(server: Server) -> Settings:

@@ -58,6 +58,9 @@ server_options = options(
         "--scope-user", metavar="KEY", help="User scope. Otherwise NVOKEN_SCOPE_USER_KEY."
     ),
 )
+moved_option = click.option(
+    "--moved", is_flag=True, help="The server of this recording is now at --base-url."
+)
 
 
 def has_colour() -> bool:

@@ -13,6 +13,7 @@ from replayscope.cli.common import (
     complain,
     examples,
     json_option,
+    moved_option,
     options,
     print_json,
     print_lines,
@@ -91,6 +92,7 @@ def _print_news(live: "LiveHistory") -> None:
 @click.option("--message-url", metavar="URL", help="With --drafts: a message, likewise.")
 @click.option("--final-event", metavar="NAME", help="With --drafts: the final event's name.")
 @server_options
+@moved_option
 def follow(
     identifier: str | None,
     turn: bool,
@@ -130,6 +132,7 @@ def follow(
 @click.option("--watch", is_flag=True, help="Keep polling, and print each new cursor.")
 @_list_options
 @server_options
+@moved_option
 def drain(
     ids: tuple[str, ...],
     everything: bool,
@@ -248,11 +251,12 @@ def sessions(as_json: bool, **settings: Any) -> None:
 @click.option("--body", type=click.File("rb"), help="A file with the whole JSON body, or -.")
 @click.option("--agent", help="The agent's key.")
 @click.option("--session", metavar="ID", help="Continue this session.")
-@click.option("--model", help="The model, which a generation 1 server needs.")
+@click.option("--model", help="As provider/id. Generation 1 needs it, and 3 has none.")
 @click.option("--idempotency-key", metavar="KEY", help="Otherwise one is made for you.")
 @_out_option
 @_screen_options
 @server_options
+@moved_option
 def invoke(
     text: str | None, body: Any, out: str | None, no_previews: bool, plain: bool, **settings: Any
 ) -> None:

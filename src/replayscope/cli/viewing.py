@@ -73,10 +73,12 @@ def demo(out: str | None, speed: float, generation: int, plain: bool) -> None:
     path = out or data_folder() / "demo" / time.strftime(f"%Y%m%d-%H%M%S-{os.getpid()}.jsonl")
     script, ends = incident(datetime.now(UTC)), plain or not has_terminal()
     with rs.serve(script, generation=generation, speed=speed) as server:
-        # A key of its own keeps the user's real one from being sent.
+        # The user's real key and scope are not for this server, whose port is new each time.
+        for name in ("NVOKEN_SCOPE_TENANT_KEY", "NVOKEN_SCOPE_USER_KEY"):
+            os.environ.pop(name, None)
         settings: Any = {"base_url": server.url, "api_key": "demo", "until_idle": ends}
         present(
-            rs.follow(script.session_id, path, wait=False, **settings),
+            rs.follow(script.session_id, path, wait=False, moved=True, **settings),
             plain=plain,
             leave_when_done=False,
         )

@@ -2,31 +2,31 @@
 
 import os
 import re
-import tempfile
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from datetime import UTC, datetime
-from functools import lru_cache
+from functools import lru_cache, partial
 from hashlib import sha256
 from itertools import repeat
 from pathlib import Path
 from types import TracebackType
 from typing import NamedTuple, Self
 
+from replayscope.core.blocks import string_field
 from replayscope.core.errors import ReplayscopeError
+from replayscope.core.events import Note
 from replayscope.core.fold import STALL_SECONDS
-from replayscope.core.values import Object, clip, dumps, load_object
+from replayscope.core.values import Object, clip, dumps, load_object, objects_in
 from replayscope.formats.dialect import NOTE_PREFIX
 from replayscope.formats.files import CHUNK, StrPath, naming
-from replayscope.formats.framing import CR, LF, is_json
+from replayscope.formats.framing import CR, LF, MAX_FRAME_BYTES, is_json
 from replayscope.formats.json_lines import FORMAT
+from replayscope.formats.output import keep_private
 from replayscope.formats.reader import Reader
 from replayscope.formats.recognition import VERSION
 
 _LINE = b'{"at":%s,"event":%s%s,"data":%s}\n'
 _quoted = lru_cache(maxsize=256)(dumps)
-_SHORTEST_REAL_KEY = 12
-"""Shorter keys are placeholders such as `test`, and masking those would damage transcripts."""
 
 
 class Received(NamedTuple):
@@ -67,6 +67,14 @@ def safe_name(identifier: str) -> str:
     return f"{re.sub(r'[^A-Za-z0-9_-]+', '_', identifier)[:80].strip('_-') or 'id'}.{digest}"
 
 
+def _address(base_url: str) -> tuple[str, str]:
+    """What stays the same however an address is spelt."""
+    scheme, _, rest = base_url.partition("://")
+    host, _, path = rest.partition("/")
+    host = host.lower().removesuffix(":443" if scheme.lower() == "https" else ":80")
+    return re.sub(r"^localhost\b(?!\.)", "127.0.0.1", host), path
+
+
 def data_folder() -> Path:
     import platformdirs
 
@@ -82,46 +90,44 @@ class Recorder:
         self._reader.keep_by_path(self.path)
         self.fold = self._reader.fold
         self.ledger = self.fold.ledger
-        self._mask: Callable[[bytes], bytes] = bytes
+        self.mask: Callable[[bytes], bytes] = bytes
+        self._unwritten: list[Received] = []
+        """Notes that wait for a frame, so that a mistyped address leaves no trace."""
+        if os.fspath(path) == "-":
+            raise ReplayscopeError("a recording must be a file, so that it can be resumed; not -")
         with naming(path):
             self.is_new = not self.path.exists()
-            if self.is_new:
-                self._create(header_line(source))
-            if not self.path.is_file():
+            if not self.is_new and not self.path.is_file():
                 raise ReplayscopeError("it is not a regular file, so it cannot hold a recording")
-            self._file = self.path.open("a+b", buffering=0)
-            try:
-                self._resume(source)
-            except BaseException:
-                self._file.close()
-                raise
+            self._open(source)
 
-    def _create(self, header: bytes) -> None:
-        self.path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        with tempfile.NamedTemporaryFile(dir=self.path.parent, prefix=".replayscope-") as draft:
-            draft.write(header)
-            draft.flush()
-            # Unlike a rename, a link never replaces a file that appeared in the meantime.
-            with suppress(FileExistsError):
-                os.link(draft.name, self.path)
-
-    def _resume(self, source: Object) -> None:
+    def _open(self, source: Object) -> None:
         from filelock import lock_descriptor
 
-        if not lock_descriptor(self._file.fileno(), blocking=False):
-            raise ReplayscopeError("another process is recording to it; watch it with `view`")
+        self.path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        self._file = open(self.path, "a+b", 0, opener=partial(os.open, mode=0o600))  # noqa: SIM115
+        try:
+            if not lock_descriptor(self._file.fileno(), blocking=False):
+                raise ReplayscopeError("another process is recording to it; watch it with `view`")
+            self._resume(source)
+        except BaseException:
+            self._file.close()
+            raise
+
+    def _resume(self, source: Object) -> None:
         self._file.seek(0)
         chunk = self._file.read(CHUNK)
-        if not chunk:
-            self.path.chmod(0o600)
-            self._write(header_line(source))
+        header = header_line(source)
+        if header[:-2].startswith(chunk):  # Nothing yet, or a full disk tore the header.
+            keep_private(self.path)
+            self._file.truncate(0)
+            self._write(header)
             return
         if (load_object(chunk.partition(b"\n")[0]) or {}).get("format") != FORMAT:
             raise ReplayscopeError("it is not a recording, so it is left as it is")
-        if chunk:
-            while chunk:
-                self._reader.feed(chunk)
-                chunk = self._file.read(CHUNK)
+        while chunk:
+            self._reader.feed(chunk)
+            chunk = self._file.read(CHUNK)
         if self._reader.header is None:  # The header alone, with no line end.
             self._write(b"\n")
         self._check_source(source)
@@ -144,19 +150,31 @@ class Recorder:
         if is_other and (wanted or turn_id) and turn_id not in self.ledger.turn_by_id:
             raise ReplayscopeError("it records something else, so it is left as it is")
 
-    def mask(self, secret: str) -> None:
-        """Keep a key out of the file even if a server or an agent repeats it."""
-        if len(secret) >= _SHORTEST_REAL_KEY:
-            self._mask = lambda data: data.replace(secret.encode(), b"*" * len(secret))
+    def check_server(self, base_url: str, *, has_moved: bool) -> None:
+        """Two servers may each have a session of one id, and those must not be merged."""
+        sources = [(self._reader.header or {}).get("source")]
+        sources += [
+            e.details for _, e in self.ledger.marks if isinstance(e, Note) and e.kind == "server"
+        ]
+        held = string_field(objects_in([{}, *sources])[-1], "base_url")
+        if held and _address(held) == _address(base_url):
+            return
+        if held and not has_moved:
+            raise ReplayscopeError(
+                f"{self.path}: it records {clip(held, 200)}, so it is left as it is. If that "
+                "server has moved to this address, pass --moved; otherwise use a new file"
+            )
+        self._unwritten = [note("server", base_url=base_url)]
 
     def append(self, frames: Iterable[Received], arrived: datetime | None = None) -> None:
-        data = self._mask(frame_lines(frames, repeat(arrived or datetime.now(UTC))))
+        frames, self._unwritten = [*self._unwritten, *frames], []
+        data = self.mask(frame_lines(frames, repeat(arrived or datetime.now(UTC))))
         with naming(self.path):
             if self._file.closed:
                 raise ReplayscopeError("it can no longer be written to")
+            if len(data) > MAX_FRAME_BYTES:  # Escaping has swollen it, and it would not open again.
+                raise ReplayscopeError(f"a frame is over the limit of {MAX_FRAME_BYTES >> 20} MiB")
             self._write(data)
-            if len(self._reader.ledgers) > 1:
-                raise ReplayscopeError("the server sent a frame of another session")
 
     def _write(self, data: bytes) -> None:
         rest = memoryview(data)

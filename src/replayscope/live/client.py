@@ -1,6 +1,7 @@
 """HTTP to one origin. Every failure becomes a `LinkError` that the policy can judge."""
 
 import asyncio
+import logging
 import random
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping, Sequence
 from contextlib import asynccontextmanager, contextmanager, suppress
@@ -14,7 +15,8 @@ from httpx_sse import EventSource
 
 from replayscope.core.blocks import string_field
 from replayscope.core.errors import ReplayscopeError
-from replayscope.core.values import Object, clip, load_object
+from replayscope.core.values import clip, load_object
+from replayscope.formats.dialect import NOTE_PREFIX
 from replayscope.formats.files import StrPath
 from replayscope.formats.framing import MAX_FRAME_BYTES
 from replayscope.formats.recording import Received, Recorder
@@ -23,6 +25,9 @@ from replayscope.live.settings import Settings
 
 T = TypeVar("T")
 Params = Mapping[str, Any]
+notices = logging.getLogger("replayscope")
+"""Unless a program says otherwise, Python prints these on stderr."""
+_LONG_WAIT_SECONDS = 5
 
 
 class LinkError(ReplayscopeError):
@@ -68,18 +73,32 @@ class Client:
         scope = {"X-Nvoken-Tenant-Key": settings.tenant, "X-Nvoken-User-Key": settings.user}
         if not all(value.isprintable() for value in scope.values() if value):
             raise ReplayscopeError("a tenant or user key must be one line of text")
-        # A transport of our own is what stops httpx from using the proxy variables.
-        direct = None
-        if settings.is_loopback:
-            direct = httpx.AsyncHTTPTransport(verify=not settings.base_url.startswith("http:"))
-        self._http = httpx.AsyncClient(
-            headers={
-                name.encode(): value.strip().encode() for name, value in scope.items() if value
-            },
-            auth=self._authorise,
-            timeout=httpx.Timeout(settings.policy.silence, connect=10),
-            transport=direct,
-        )
+        headers = {name.encode(): value.encode() for name, value in scope.items() if value}
+        try:
+            # A transport of our own is what stops httpx from using the proxy variables.
+            direct = None
+            if settings.is_loopback:
+                direct = httpx.AsyncHTTPTransport(verify=not settings.base_url.startswith("http:"))
+            self._http = httpx.AsyncClient(
+                headers=headers,
+                auth=self._authorise,
+                timeout=httpx.Timeout(settings.policy.silence, connect=10),
+                transport=direct,
+            )
+            return
+        except OSError as error:
+            trouble = (
+                f"the certificates in SSL_CERT_FILE or SSL_CERT_DIR: {error.strerror or error}"
+            )
+        except ImportError:
+            trouble = "a SOCKS proxy without `pip install socksio`; or unset ALL_PROXY, HTTPS_PROXY"
+        except (ValueError, httpx.InvalidURL):
+            # What is wrong is not repeated, in case a proxy's URL holds a password.
+            trouble = (
+                "an entry in HTTP_PROXY, HTTPS_PROXY, ALL_PROXY or NO_PROXY. A proxy must be an "
+                "http or https URL, and an IPv6 address must have no brackets and no range"
+            )
+        raise ReplayscopeError(f"cannot use {trouble}")
 
     def _authorise(self, request: httpx.Request) -> httpx.Request:
         if self.settings.key:
@@ -94,8 +113,10 @@ class Client:
 
     @contextmanager
     def recording(self, path: StrPath, **source: str | None) -> Iterator[Recorder]:
-        with Recorder(path, {"base_url": self.settings.base_url, **source}) as recorder:
-            recorder.mask(self.settings.key.value)
+        settings = self.settings
+        with Recorder(path, {"base_url": settings.base_url, **source}) as recorder:
+            recorder.mask = settings.key.hidden_in
+            recorder.check_server(settings.base_url, has_moved=settings.moved)
             yield recorder
 
     @asynccontextmanager
@@ -141,15 +162,20 @@ class Client:
             message = f"the server answered {detail}"
         return LinkError(message, Ending("http", False, status, _retry_after(response)))
 
+    async def touch(self, path: str) -> None:
+        """Raises unless the route exists."""
+        async with self._open(path, None, "*/*"):
+            pass
+
     async def ask(
         self, path: str, params: Params | None = None, body: bytes | None = None
     ) -> Answer:
         """One request for a JSON object."""
         async with self._open(path, params, "application/json", body) as response:
-            raw = await _read(response)
+            raw = self.settings.key.hidden_in(await _read(response))
         value = load_object(raw)
         if value is None:
-            raise LinkError(f"the answer from {path} is not a JSON object", Ending("unreachable"))
+            raise LinkError(f"the answer from {path} is not a JSON object", Ending("garbled"))
         answer = Answer(value)
         answer.raw = raw
         return answer
@@ -167,6 +193,7 @@ class Client:
                 resume = self.settings.policy.after(error.ending, streak, random.random())
                 if resume is None:
                     raise
+                announce_long_wait(error, resume.delay)
             streak = resume.streak
             await asyncio.sleep(resume.delay)
 
@@ -180,17 +207,6 @@ class Client:
                     raise
         message = f"{self.settings.base_url} has no {what} (HTTP 404), or none for this key"
         raise LinkError(message, Ending("http", status=404))
-
-    async def pages(self, path: str, params: Params | None = None) -> AsyncIterator[Answer]:
-        """A list, page by page."""
-        seen: set[str | None] = {None}
-        cursor = None
-        while True:
-            page = await self.get(path, {**(params or {}), "limit": 200, "cursor": cursor})
-            yield page
-            if not page.get("has_more"):
-                return
-            cursor = next_token(page, "next_cursor", seen)
 
     async def stream(
         self,
@@ -213,12 +229,12 @@ class Client:
                 raise _Enough
 
         async with self._open(path, params, "text/event-stream") as response:
-            media_type = response.headers.get("content-type", "")
+            media_type = self.settings.key.masked_in(response.headers.get("content-type", ""))
             if "text/event-stream" not in media_type:
                 message = (
                     f"{path} answers with {clip(media_type) or 'no type'}, not an event stream"
                 )
-                raise LinkError(message, Ending("unreachable"))
+                raise LinkError(message, Ending("garbled"))
             opened()
             relay = httpx.Response(
                 200,
@@ -235,21 +251,20 @@ class Client:
                         # httpx-sse repeats the last id on events that had none of their own.
                         own_id, last_id = event.id if event.id != last_id else None, event.id
                         name = "" if event.event == "message" else event.event
+                        if name.startswith(NOTE_PREFIX):  # Only we may speak of the connection.
+                            name = f"server.{name}"
                         frames.append(Received(name, data.encode(), own_id))
                 if frames:
                     heard(frames)
 
 
+def announce_long_wait(error: LinkError, delay: float) -> None:
+    if error.ending.retry_after and delay >= _LONG_WAIT_SECONDS:
+        notices.warning("%s, and its Retry-After asks for a wait: waiting %.0f s", error, delay)
+
+
 class _Enough(Exception):
     pass
-
-
-def next_token(page: Object, name: str, seen: set[str | None]) -> str:
-    token = string_field(page, name)
-    if not token or token in seen:
-        raise ReplayscopeError(f"the server says that more remains, but gives no new `{name}`")
-    seen.add(token)
-    return token
 
 
 async def _read(response: httpx.Response) -> bytes:
@@ -264,7 +279,7 @@ async def _read(response: httpx.Response) -> bytes:
 def _retry_after(response: httpx.Response) -> float | None:
     value = response.headers.get("retry-after", "").strip()
     with suppress(ValueError, TypeError, OverflowError):
-        if value.isdigit():
+        if value.replace(".", "", 1).isdigit():
             return float(value)
         return (parsedate_to_datetime(value) - datetime.now(UTC)).total_seconds()
     return None

@@ -4,13 +4,15 @@ import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from replayscope.core.blocks import string_field
 from replayscope.core.errors import ReplayscopeError
+from replayscope.core.replies import Delivery
 from replayscope.core.values import Object, dumps, load_object
 from replayscope.formats.files import StrPath
 from replayscope.formats.recording import Received, Recorder, note
-from replayscope.formats.replies import NOTIFICATION, REPLY, decode_reply
+from replayscope.formats.replies import NOTIFICATION, REPLY
 from replayscope.live.client import Client, LinkError, segment
 from replayscope.live.policy import Ending
 from replayscope.live.settings import Settings
@@ -27,6 +29,12 @@ class DraftRoutes:
     draft_url: str = "/v1/drafts/{messageId}"
     message_url: str = "/v1/messages/{messageId}"
     final_event: str = "messageFinal"
+
+
+class _Notified(NamedTuple):
+    seq: int | None = None
+    went_back: bool = False
+    """Whether a number has fallen since the last fetch, as it does when the agent is retried."""
 
 
 class DraftFollower(Watcher):
@@ -50,6 +58,7 @@ class DraftFollower(Watcher):
         self._open |= {message_id} if message_id and not self._is_final(message_id) else set()
         self._to_fetch: dict[str, bool] = {}
         """By message, whether its final may exist."""
+        self._notified: dict[str, _Notified] = {}
         self._unavailable: set[str] = set()
         self._woken = asyncio.Event()
         self.done = message_id is not None and not self._open
@@ -93,6 +102,9 @@ class DraftFollower(Watcher):
             if not self._is_final(message_id):
                 self.record([Received(f"{NOTIFICATION}.{name}", data)])
                 self._open.add(message_id)
+                if type(seq := hint.get("seq")) is int:
+                    last, went_back = self._notified.get(message_id, _Notified())
+                    self._notified[message_id] = _Notified(seq, went_back or seq < (last or 0))
                 is_final = name == self._final_event or self._to_fetch.get(message_id, False)
                 self._to_fetch[message_id] = is_final
                 self._woken.set()
@@ -111,6 +123,8 @@ class DraftFollower(Watcher):
                 await self._fetch(self._draft, message_id, partial=True)
 
     async def _fetch(self, template: str, message_id: str, *, partial: bool) -> bool:
+        notified = self._notified.get(message_id, _Notified())
+        self._notified[message_id] = _Notified(notified.seq)
         try:
             found = await self.client.get(template.replace("{messageId}", segment(message_id)))
         except LinkError as error:
@@ -121,26 +135,32 @@ class DraftFollower(Watcher):
                 self.record([note("unavailable", reason=f"draft {message_id}: {error}")])
             return False
         self._unavailable.discard(message_id)
-        data = dumps(_as_reply(found, message_id, partial=partial))
-        if partial and self._is_behind(message_id, data):
-            return True
-        self.record([Received(REPLY, data)])
-        self.made_progress()
+        reply = {"blocks": found.get("content"), **found}
+        reply |= {"in_reply_to_delivery_id": message_id, "partial": partial}
+        delivery = self.recorder.fold.deliveries.get(message_id) or Delivery()
+        if not partial or _numbered(reply, delivery, notified):
+            self.record([Received(REPLY, dumps(reply))])
+            self.made_progress()
         return True
 
-    def _is_behind(self, message_id: str, data: bytes) -> bool:
-        delivery = self.recorder.fold.deliveries.get(message_id)
-        try:
-            verdict = delivery.judge(decode_reply(data), commit=False) if delivery else None
-        except ValueError:
+
+def _numbered(draft: Object, delivery: Delivery, notified: _Notified) -> bool:
+    """Give a draft the numbers that it lacks. False if it is only a late copy of an earlier one."""
+    held = delivery.seq or 0
+    blocks = draft["blocks"] if isinstance(draft["blocks"], list) else []
+    is_earlier = delivery.attempt is not None and delivery.grew_from(blocks)
+    is_same = is_earlier and blocks == [block.value for block in delivery.held]
+    if "seq" not in draft:
+        if is_same or (is_earlier and not notified.went_back and (notified.seq or 0) <= held):
             return False
-        return verdict is not None and verdict.outcome == "ignored"
-
-
-def _as_reply(found: Object, message_id: str, *, partial: bool) -> Object:
-    """The fetched object, with the fields that make it a reply."""
-    reply = {"blocks": found.get("content"), **({"dispatch_seq": 1} if partial else {}), **found}
-    return reply | {"in_reply_to_delivery_id": message_id, "partial": partial}
+        # A draft may be newer than its notification, so the same number can come with more.
+        draft["seq"] = notified.seq if notified.went_back else max(notified.seq or 0, held + 1)
+    is_lower = type(draft["seq"]) is int and draft["seq"] < held
+    is_repeat = is_same and draft["seq"] == held
+    if "dispatch_seq" not in draft:
+        has_restarted = is_lower and (notified.went_back or not is_earlier)
+        draft["dispatch_seq"] = (delivery.attempt or 1) + has_restarted
+    return draft["dispatch_seq"] != delivery.attempt or not (is_repeat or (is_lower and is_earlier))
 
 
 def _path(settings: Settings, url: str) -> str:
@@ -159,6 +179,8 @@ async def following_drafts(
     *,
     until_idle: bool = False,
 ) -> AsyncIterator[DraftFollower]:
+    if settings.scope:
+        raise ReplayscopeError("a reply platform has no tenant or user scope: leave those out")
     async with Client(settings) as client:
         path = settings.recording_path(out, message_id or "drafts")
         with client.recording(path, format="replies") as recorder:

@@ -1,8 +1,8 @@
 """Reads a session's transcript to the end of one fixed cut."""
 
 import asyncio
-from collections.abc import AsyncIterator, Callable, Iterator, Sequence
-from contextlib import asynccontextmanager, contextmanager
+from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import asynccontextmanager
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
@@ -13,14 +13,13 @@ from replayscope.core.values import Object, clip, dumps, objects_in
 from replayscope.formats.files import StrPath
 from replayscope.formats.nvoken import LIST_PAGE, PAGE, SESSION_READ
 from replayscope.formats.recording import Received, Recorder, note
-from replayscope.live import routes
-from replayscope.live.client import Answer, Client, LinkError, next_token
+from replayscope.live import routes, scope
+from replayscope.live.client import Answer, Client, LinkError
 from replayscope.live.follow import Start, cursor_refusal
+from replayscope.live.paging import PAGE_SIZE, Walk, as_transcript_page, pages
 from replayscope.live.policy import Ending
 from replayscope.live.settings import Settings
 from replayscope.live.watcher import Watcher
-
-_PAGE_SIZE = 200
 
 
 class Drainer(Watcher):
@@ -78,13 +77,11 @@ class Drainer(Watcher):
         client = self.client
 
         async def read(family: int) -> Answer:
-            params = {"limit": 1} if family == 3 else {"cursor": self.cursor, "limit": _PAGE_SIZE}
+            params = {"limit": 1} if family == 3 else {"cursor": self.cursor, "limit": PAGE_SIZE}
             path = f"{routes.session_path(family, self._session_id)}/transcript"
             page = await (client.ask if self._is_polling else client.get)(path, params)
-            if "messages" not in page:
-                raise ReplayscopeError(f"the answer from {path} is not a transcript page")
             client.generation = family
-            return page
+            return as_transcript_page(page, path)
 
         families = routes.likely_families(client, self._session_id)
         requests = [partial(read, family) for family in families]
@@ -98,17 +95,17 @@ class Drainer(Watcher):
             await self._add_pages(page)
 
     async def _add_pages(self, page: Answer) -> None:
-        seen: set[str | None] = set()
+        walk, path = Walk(), f"{self._path}/transcript"
         while True:
-            self._add(Received(PAGE, page.raw))
+            self._add(Received(PAGE, as_transcript_page(page, path).raw))
             if not page.get("has_more"):
                 return
-            params = {"page_token": next_token(page, "next_page_token", seen), "limit": _PAGE_SIZE}
-            page = await self.client.get(f"{self._path}/transcript", params)
+            params = {"page_token": walk.next_token(page, "next_page_token"), "limit": PAGE_SIZE}
+            page = await self.client.get(path, params)
 
     async def _describe(self) -> None:
         """Record the session's metadata and compactions, where the server has them."""
-        with _if_offered():
+        with routes.if_allowed():
             self._add_session(await self.client.get(self._path))
         await self._add_compactions()
 
@@ -118,8 +115,8 @@ class Drainer(Watcher):
 
     async def _add_compactions(self) -> None:
         known = {(row.id, row.status) for row in self.ledger.compactions}
-        with _if_offered():
-            async for page in self.client.pages(f"{self._path}/compactions"):
+        with routes.if_allowed():
+            async for page in pages(self.client, f"{self._path}/compactions"):
                 rows = objects_in(page.get("items"))
                 if {(str(row.get("id")), string_field(row, "status")) for row in rows} - known:
                     self._add(Received(LIST_PAGE, page.raw))
@@ -131,7 +128,7 @@ class Drainer(Watcher):
         changes_before = len(self.ledger.changes)
         if is_news and not await self.client.persist(lambda: self._stream_to(head)):
             if routes.newest_sequence(head) > self.ledger.highest_sequence:
-                whole = await self.client.get(f"{self._path}/transcript", {"limit": _PAGE_SIZE})
+                whole = await self.client.get(f"{self._path}/transcript", {"limit": PAGE_SIZE})
                 await self._add_pages(whole)
             await self._add_turns()
         elif any(
@@ -185,19 +182,10 @@ class Drainer(Watcher):
 
     async def _add_turns(self) -> None:
         params = {"conversation_id": self._session_id}
-        with _if_offered():
-            async for page in self.client.pages(routes.turns_path(3), params):
+        with routes.if_allowed():
+            async for page in pages(self.client, routes.turns_path(3), params):
                 if page.get("items"):
                     self._add(Received(LIST_PAGE, page.raw))
-
-
-@contextmanager
-def _if_offered() -> Iterator[None]:
-    try:
-        yield
-    except LinkError as error:
-        if error.status not in (403, 404, 405, 501):
-            raise
 
 
 @asynccontextmanager
@@ -205,6 +193,7 @@ async def draining(
     settings: Settings, session_id: str, out: StrPath | None, start: Start
 ) -> AsyncIterator[Drainer]:
     async with Client(settings) as client:
+        await scope.check_session(client, session_id)
         with client.recording(settings.recording_path(out, session_id), session_id=session_id) as r:
             yield Drainer(client, r, session_id, start)
 
@@ -228,12 +217,15 @@ async def drain_many(
     each: Callable[[Drained], None] = lambda _: None,
 ) -> list[Drained]:
     """One failure does not stop the others."""
+    if str(folder) == "-":
+        raise ReplayscopeError("several recordings need a folder, and - is none")
     slots = asyncio.Semaphore(concurrency)
 
     async def one(session_id: str) -> Drained:
         path = settings.recording_path(folder and f"{folder}/", session_id)
         async with slots:
             try:
+                await scope.check_session(client, session_id)
                 with client.recording(path, session_id=session_id) as recorder:
                     drainer = Drainer(client, recorder, session_id, Start(None, from_start))
                     await drainer.cut()

@@ -14,8 +14,9 @@ from replayscope.core.ledger import Ledger
 from replayscope.core.values import clip, load_object
 from replayscope.formats.files import StrPath
 from replayscope.formats.recording import Received, Recorder
-from replayscope.live import routes
+from replayscope.live import routes, scope
 from replayscope.live.client import Client, LinkError
+from replayscope.live.paging import as_transcript_page
 from replayscope.live.policy import Ending
 from replayscope.live.settings import Settings
 from replayscope.live.watcher import Watcher
@@ -137,13 +138,13 @@ class Follower(Watcher):
         return self.done or self._closing is not None
 
     def _turn_is_settled(self) -> bool:
-        """An admission may name a final status, but it brings none of the turn's messages."""
+        """An admission or an update may name a final status before the last messages have come."""
         log = self.ledger.turn_by_id.get(self.turn_id or "")
         return (
             log is not None
             and log.final is not None
             and any(
-                change.status in FINAL_STATUSES and (change.revision or change.occurred_at)
+                change.is_final and (change.revision or change.through_sequence is not None)
                 for change in log.changes
             )
         )
@@ -198,7 +199,9 @@ class Follower(Watcher):
         """Whether reads say that nothing is active and nothing is unread."""
         path = routes.session_path(self.client.generation, self._session_id or "")
         if self.client.generation == 3:
-            head = await self.client.ask(f"{path}/transcript", {"limit": 1})
+            head = as_transcript_page(
+                await self.client.ask(f"{path}/transcript", {"limit": 1}), path
+            )
             holds_all = (
                 routes.newest_sequence(head) <= self.ledger.highest_sequence
                 and not self.ledger.is_mid_cut(self.ledger.count)
@@ -209,6 +212,7 @@ class Follower(Watcher):
         if routes.active_turn(await self.client.ask(path)):
             return False
         rest = await self.client.ask(f"{path}/transcript", {"cursor": self._cursor, "limit": 1})
+        as_transcript_page(rest, path)
         return not (rest.get("messages") or rest.get("invocation_changes") or rest.get("has_more"))
 
 
@@ -227,6 +231,7 @@ async def following(
         found = await routes.find_turn(client, identifier) if turn else None
         session_id = identifier if found is None else routes.session_of(found)
         turn_id = identifier if turn else None
+        await scope.check_session(client, session_id)
         path = settings.recording_path(out, session_id or identifier)
         with client.recording(path, session_id=session_id, turn_id=turn_id) as recorder:
             follower = Follower(

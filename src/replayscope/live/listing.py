@@ -4,11 +4,13 @@ from datetime import datetime
 from typing import NamedTuple
 
 from replayscope.core.blocks import string_field
+from replayscope.core.errors import ReplayscopeError
 from replayscope.core.moments import parse_time
 from replayscope.core.values import Object, objects_in
 from replayscope.formats.nvoken_rows import user_of
-from replayscope.live import routes
+from replayscope.live import routes, scope
 from replayscope.live.client import Client
+from replayscope.live.paging import pages
 from replayscope.live.settings import Settings
 
 
@@ -48,21 +50,26 @@ async def list_sessions(
     """The sessions that were in use at some time between `since` and `until`, newest first."""
     async with Client(settings) as client:
         await routes.find_family(client)
-        params: Object = {"user_key": user}
+        scope.require_tenant(client)
+        params: Object = {"user_key": user} | settings.scope
+        if user not in (None, params["user_key"]):
+            raise ReplayscopeError("--user names someone outside --scope-user")
         wanted = None
         if agent and client.generation == 3:
             # Conversations have no agent in generation 3; their turns do.
+            of_agent = {"agent_id": agent} | settings.scope
             wanted = {
                 routes.session_of(turn)
-                async for page in client.pages(routes.turns_path(3), {"agent_id": agent})
+                async for page in pages(client, routes.turns_path(3), of_agent)
                 for turn in objects_in(page.get("items"))
             }
         elif agent:
             params["agent_id" if agent.startswith(("agent_", "agnt_")) else "agent_key"] = agent
         found = {
             session.id: session
-            async for page in client.pages(routes.sessions_path(client.generation), params)
+            async for page in pages(client, routes.sessions_path(client.generation), params)
             for session in map(_listed, objects_in(page.get("items")))
+            if not scope.excludes(client, session.details)
         }
     return [
         session

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
 
-Cause = Literal["rotate", "idle", "dropped", "stalled", "unreachable", "http"]
+Cause = Literal["rotate", "idle", "dropped", "stalled", "unreachable", "garbled", "http"]
 _CLEARING_STATUSES = (408, 425, 429)
 
 
@@ -59,7 +59,8 @@ class Policy:
             at_once = ending.cause == "rotate" and streak.fruitless < 2
             delay = 0.0 if at_once else min(_doubled(floor, streak.fruitless), self.longest_poll)
             return Resume(delay, replace(streak, failures=0, fruitless=streak.fruitless + 1))
-        tries = self.tries_unreachable if ending.cause == "unreachable" else self.tries_failing
+        is_absent = ending.cause in ("unreachable", "garbled")
+        tries = self.tries_unreachable if is_absent else self.tries_failing
         if not streak.begun and streak.failures + 1 >= tries:
             return None
         ceiling = min(_doubled(floor, streak.failures) * 1.5, self.longest_delay)

@@ -1,5 +1,7 @@
 """Where each generation keeps things, and the reads that several jobs share."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import partial
 from typing import NamedTuple
 
@@ -7,7 +9,7 @@ from replayscope.core.blocks import string_field
 from replayscope.core.values import Object, clip
 from replayscope.formats.nvoken import TURN_READ
 from replayscope.formats.recording import Received
-from replayscope.live.client import Answer, Client, segment
+from replayscope.live.client import Answer, Client, LinkError, segment
 
 
 class Route(NamedTuple):
@@ -72,9 +74,25 @@ async def find_turn(client: Client, turn_id: str) -> Answer:
     return await find(client, paths, {}, f"turn {clip(turn_id)}")
 
 
+async def find_session(client: Client, session_id: str) -> Answer:
+    families = likely_families(client, session_id)
+    paths = {family: session_path(family, session_id) for family in families}
+    return await find(client, paths, {}, f"session {clip(session_id)}")
+
+
+@contextmanager
+def if_allowed() -> Iterator[None]:
+    """For a read that the server may lack, or the key have no right to."""
+    try:
+        yield
+    except LinkError as error:
+        if error.status not in (403, 404, 405, 501):
+            raise
+
+
 async def find_family(client: Client) -> None:
     paths = {family: sessions_path(family) for family in likely_families(client)}
-    await find(client, paths, {"limit": 1}, "list of sessions")
+    await find(client, paths, {"limit": 1, **client.settings.scope}, "list of sessions")
 
 
 def session_of(turn: Object) -> str | None:

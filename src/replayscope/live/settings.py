@@ -2,7 +2,9 @@
 
 import ipaddress
 import os
+import re
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -10,6 +12,9 @@ from replayscope.core.errors import ReplayscopeError
 from replayscope.formats.files import StrPath, naming
 from replayscope.formats.recording import data_folder, safe_name
 from replayscope.live.policy import Policy
+
+_SHORTEST_REAL_KEY = 12
+"""Shorter keys are placeholders such as `test`, and masking those would damage transcripts."""
 
 
 class Secret:
@@ -25,7 +30,28 @@ class Secret:
         return bool(self.value)
 
     def masked_in(self, text: str) -> str:
-        return text.replace(self.value, "[key]") if len(self.value) >= 4 else text
+        if len(self.value) < 4:
+            return text
+        return self._spellings.sub(b"[key]", text.encode(errors="replace")).decode()
+
+    def hidden_in(self, data: bytes) -> bytes:
+        """Keep the key out of a transcript, even if a server or an agent repeats it."""
+        if len(self.value) < _SHORTEST_REAL_KEY:
+            return data
+        data = data.replace(self.value.encode(), stars := b"*" * len(self.value))
+        may_be_escaped = b"\\u00" in data or not self.value.replace("_", "").isalnum()
+        return self._spellings.sub(stars, data) if may_be_escaped else data
+
+    @cached_property
+    def _spellings(self) -> re.Pattern[bytes]:
+        """The key with any of its characters escaped, as JSON or a URL may have them."""
+
+        def spellings(byte: int) -> bytes:
+            plain = re.escape(bytes([byte]))
+            escaped = rb"\\{0,7}" + plain if byte in b'/"\\' else plain
+            return rb"(?:%s|(?:\\{1,8}u00|%%)(?i:%02x))" % (escaped, byte)
+
+        return re.compile(b"".join(map(spellings, self.value.encode())))
 
 
 def read_key(api_key: Secret | None = None, api_key_file: StrPath | None = None) -> Secret:
@@ -40,6 +66,12 @@ def read_key(api_key: Secret | None = None, api_key_file: StrPath | None = None)
     return key
 
 
+def _scope_key(given: str | None, variable: str) -> str | None:
+    if given is not None and not given.strip():  # Likely a shell variable that was never set.
+        raise ReplayscopeError("a tenant or user key must not be empty; leave it out for no scope")
+    return (given or os.environ.get(variable, "")).strip() or None
+
+
 @dataclass(frozen=True)
 class Settings:
     base_url: str
@@ -47,6 +79,8 @@ class Settings:
     tenant: str | None = None
     user: str | None = None
     policy: Policy = field(default_factory=Policy)
+    moved: bool = False
+    """Whether a recording made from another address may go on from this one."""
 
     @classmethod
     def resolve(
@@ -57,6 +91,7 @@ class Settings:
         tenant: str | None = None,
         scope_user: str | None = None,
         policy: Policy | None = None,
+        moved: bool = False,
     ) -> "Settings":
         """Fill in from the environment what was not given."""
         url = (base_url or os.environ.get("NVOKEN_BASE_URL") or "").strip()
@@ -75,10 +110,17 @@ class Settings:
         return cls(
             url.rstrip("/").removesuffix("/v1"),
             read_key(api_key, api_key_file),
-            tenant or os.environ.get("NVOKEN_SCOPE_TENANT_KEY"),
-            scope_user or os.environ.get("NVOKEN_SCOPE_USER_KEY"),
+            _scope_key(tenant, "NVOKEN_SCOPE_TENANT_KEY"),
+            _scope_key(scope_user, "NVOKEN_SCOPE_USER_KEY"),
             policy or Policy(),
+            moved,
         )
+
+    @property
+    def scope(self) -> dict[str, str]:
+        """The tenant and the user, as lists and admissions spell them."""
+        scope = {"tenant_key": self.tenant, "user_key": self.user}
+        return {name: value for name, value in scope.items() if value}
 
     @property
     def is_loopback(self) -> bool:
@@ -98,6 +140,8 @@ class Settings:
 
     def recording_path(self, out: StrPath | None, name: str) -> Path:
         """`out` itself, or the file for `name` in it or in the data folder."""
+        if out is not None and os.fspath(out).rstrip("/") == "-":
+            return Path("-")  # Which the recorder refuses.
         if out is not None and not (os.path.isdir(out) or os.fspath(out).endswith(("/", os.sep))):
             return Path(out)
         return Path(out or self.folder) / f"{safe_name(name)}.jsonl"

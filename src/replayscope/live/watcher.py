@@ -11,7 +11,7 @@ from typing import Literal, NamedTuple
 
 from replayscope.core.errors import ReplayscopeError
 from replayscope.formats.recording import Received, Recorder, note
-from replayscope.live.client import Client, LinkError
+from replayscope.live.client import Client, LinkError, announce_long_wait
 from replayscope.live.policy import Ending, Streak
 
 State = Literal["connecting", "live", "idle", "reconnecting", "stalled", "finished", "stopped"]
@@ -168,6 +168,8 @@ class Watcher:
             return
         if resume is None:
             raise self.explain(failure) if failure else ReplayscopeError(reason)
+        if failure and not streak.begun:  # From then on, `status` says it.
+            announce_long_wait(failure, resume.delay)
         self._streak = resume.streak
         await asyncio.sleep(max(0.0, retry_at - time.monotonic()))
 

@@ -55,7 +55,7 @@ class ReplyPlatform(Hosted):
     def start(self) -> Self:
         with ExitStack() as stack:
             self.recorder = stack.enter_context(Recorder(self._out, {"format": "replies"}))
-            self.recorder.mask(self._key.value)
+            self.recorder.mask = self._key.hidden_in
             self._deliveries = self.recorder.fold.deliveries
             super().start()
             stack.pop_all()

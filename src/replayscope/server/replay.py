@@ -82,6 +82,8 @@ class ReplayServer(Hosted):
             ("GET", turn, self._read_turn),
             ("GET", f"{turn}/result", self._result),
         ]
+        if self.generation > 1:
+            found.append(("GET", "/health", self._health))
         if self.generation != 2:
             found.append(("GET", f"{turn}/stream", self._turn_stream))
         return found
@@ -107,6 +109,9 @@ class ReplayServer(Hosted):
             raise not_found("turn")
         self._maybe_fail(found[0].dice)
         return found
+
+    async def _health(self, request: Request) -> Object:
+        return {"status": "ok"}
 
     async def _list_sessions(self, request: Request) -> Object:
         self._maybe_fail(self._dice)
@@ -184,6 +189,9 @@ class ReplayServer(Hosted):
         key = string_field(body, "idempotency_key")
         if not key or len(key) > 255 or "input" not in body:
             raise invalid("the body needs `input` and an `idempotency_key` of 1 to 255 characters")
+        for name, generation in (("agent_definition", 1), ("overrides", 2), ("behavior", 3)):
+            if name in body and generation != self.generation:
+                raise invalid(f"the body may not have `{name}`")
         is_repeat = key in self.admitted
         if not is_repeat:
             self.admitted[key] = (body, self._next_turn(body))
