@@ -150,7 +150,7 @@ def widget(path):
 
 def diff_runs(kind):
     from benchmarks.inputs import capture, generate
-    from replayscope.server.author import Author, text
+    from replayscope.net.servers.nvoken.author import Author, text
 
     def run(seed, name):
         if kind == "block":

@@ -8,11 +8,11 @@ import tempfile
 from datetime import UTC, datetime
 from pathlib import Path
 
-from replayscope.formats import sse
-from replayscope.formats.recording import Received, frame_lines, header_line, note
-from replayscope.server.author import Author, text
-from replayscope.server.generator import SHAPES, Shape, generate
-from replayscope.server.wire import capture
+from replayscope.capture.recording import Received, frame_lines, header_line, note
+from replayscope.framing import sse
+from replayscope.net.servers.nvoken.author import Author, text
+from replayscope.net.servers.nvoken.generator import SHAPES, Shape, generate
+from replayscope.net.servers.nvoken.wire import capture
 
 FOLDER = Path(os.environ.get("BENCH_FOLDER", Path(tempfile.gettempdir(), "replayscope-bench")))
 MAIN_SHAPES = ("chat", "tools", "durable")

@@ -4,14 +4,14 @@ import json
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
-from replayscope.core.values import pretty
-from replayscope.formats import sse
-from replayscope.formats.recording import Received, frame_lines, header_line, note
-from replayscope.server.author import Author, text
-from replayscope.server.demo import incident
-from replayscope.server.faults import Faults
-from replayscope.server.playback import Playback
-from replayscope.server.wire import capture
+from replayscope.capture.recording import Received, frame_lines, header_line, note
+from replayscope.core.json_values import pretty
+from replayscope.framing import sse
+from replayscope.net.servers.faults import Faults
+from replayscope.net.servers.nvoken.author import Author, text
+from replayscope.net.servers.nvoken.demo import incident
+from replayscope.net.servers.nvoken.playback import Playback
+from replayscope.net.servers.nvoken.wire import capture
 
 FOLDER = Path(__file__).parent.parent / "sample_logs"
 START = datetime(2026, 11, 3, 15, 30, tzinfo=UTC)

@@ -9,9 +9,9 @@ from pathlib import Path
 import pytest
 
 import replayscope as rs
-from replayscope.formats.reader import Reader
-from replayscope.server.generator import generate
-from replayscope.server.wire import capture
+from replayscope.ingest.reader import Reader
+from replayscope.net.servers.nvoken.generator import generate
+from replayscope.net.servers.nvoken.wire import capture
 
 ROOT = Path(__file__).parent.parent
 SAMPLES = ROOT / "sample_logs"

@@ -30,12 +30,12 @@ if TYPE_CHECKING:
     from replayscope.api.serving import serve
     from replayscope.api.sharing import export, redact, report
     from replayscope.core.errors import MixedSessionsError, ReplayscopeError
-    from replayscope.core.findings import Finding
-    from replayscope.live.drafts import DraftRoutes
-    from replayscope.live.policy import Policy
+    from replayscope.core.model.findings import Finding
+    from replayscope.net.drafts import DraftRoutes
+    from replayscope.net.policy import Policy
+    from replayscope.net.servers.faults import Faults
+    from replayscope.net.servers.platform import ReplyPlatform
     from replayscope.notebook.sessions import explore
-    from replayscope.server.faults import Faults
-    from replayscope.server.platform import ReplyPlatform
 
 # Names are imported when first used, so that no command pays for libraries that it does not need.
 _HOMES = {
@@ -47,12 +47,12 @@ _HOMES = {
     "api.serving": "serve",
     "api.sharing": "export redact report",
     "core.errors": "MixedSessionsError ReplayscopeError",
-    "core.findings": "Finding",
-    "live.drafts": "DraftRoutes",
-    "live.policy": "Policy",
+    "core.model.findings": "Finding",
+    "net.drafts": "DraftRoutes",
+    "net.policy": "Policy",
     "notebook.sessions": "explore",
-    "server.faults": "Faults",
-    "server.platform": "ReplyPlatform",
+    "net.servers.faults": "Faults",
+    "net.servers.platform": "ReplyPlatform",
 }
 
 __all__ = [

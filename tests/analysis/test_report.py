@@ -15,7 +15,7 @@ from helpers import (
 )
 
 import replayscope as rs
-from replayscope.formats.notes import Annotation, add_note
+from replayscope.capture.notes import Annotation, add_note
 
 INCIDENT = SAMPLES / "refund-incident.jsonl"
 FIRST_SCREEN = """() => [...document.querySelectorAll("p, td, .rs-text")]

@@ -12,7 +12,7 @@ from polars.testing import assert_frame_equal
 
 import replayscope as rs
 from replayscope.analysis.schemas import SCHEMAS
-from replayscope.server.generator import generate
+from replayscope.net.servers.nvoken.generator import generate
 
 
 @pytest.fixture

@@ -26,7 +26,7 @@ from helpers import (
 
 import replayscope as rs
 from replayscope.cli.main import cli
-from replayscope.server.generator import generate
+from replayscope.net.servers.nvoken.generator import generate
 
 INCIDENT = SAMPLES / "refund-incident.jsonl"
 

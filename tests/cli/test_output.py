@@ -12,8 +12,8 @@ import pytest
 from helpers import SAMPLES, begun, command, run, sse
 
 import replayscope as rs
-from replayscope.formats.notes import Annotation, add_note, read_notes
-from replayscope.formats.recording import Recorder
+from replayscope.capture.notes import Annotation, add_note, read_notes
+from replayscope.ingest.recorder import Recorder
 
 INCIDENT, GOOD = SAMPLES / "refund-incident.jsonl", SAMPLES / "refund-good.sse"
 LIVE = INCIDENT.read_bytes()

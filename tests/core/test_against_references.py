@@ -8,7 +8,7 @@ from helpers import SHARED, codes, fold, fragment, lines, needs_shared, read, sh
 from nvoken.stream import Reducer, parse_sse
 
 import replayscope as rs
-from replayscope.server.generator import generate
+from replayscope.net.servers.nvoken.generator import generate
 
 
 @needs_shared

@@ -4,7 +4,7 @@ import pytest
 from helpers import begun, call, change, delta, fold, message, result, text, update
 
 import replayscope as rs
-from replayscope.core.align import word_changes
+from replayscope.core.diff.align import word_changes
 
 STORY = [
     begun(),

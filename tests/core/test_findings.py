@@ -18,7 +18,7 @@ from helpers import (
 )
 
 import replayscope as rs
-from replayscope.core.findings import CODES
+from replayscope.core.model.findings import CODES
 
 DONE = update(change(9, "completed"))
 PLANTED = {

@@ -20,7 +20,7 @@ from helpers import (
 )
 
 import replayscope as rs
-from replayscope.formats.reader import Reader
+from replayscope.ingest.reader import Reader
 
 
 def test_messages_apply_before_changes_in_one_frame():

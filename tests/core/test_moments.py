@@ -19,13 +19,13 @@ from helpers import (
 )
 
 import replayscope as rs
-from replayscope.core.navigation import Axis
-from replayscope.core.snapshot import Moment
-from replayscope.core.values import dumps
-from replayscope.server.faults import Faults
-from replayscope.server.generator import generate
-from replayscope.server.playback import Playback
-from replayscope.server.wire import capture
+from replayscope.core.json_values import dumps
+from replayscope.core.query.navigation import Axis
+from replayscope.core.query.snapshot import Moment
+from replayscope.net.servers.faults import Faults
+from replayscope.net.servers.nvoken.generator import generate
+from replayscope.net.servers.nvoken.playback import Playback
+from replayscope.net.servers.nvoken.wire import capture
 
 
 def pages_of(seed, generation, limit):

@@ -4,7 +4,7 @@ import random
 import pytest
 from helpers import at, begun, codes, fragment, read, shown, sse
 
-from replayscope.formats.nvoken_deltas import DELTAS
+from replayscope.dialects.nvoken.deltas import DELTAS
 
 
 def frame_by_frame(runs):

@@ -10,12 +10,12 @@ from helpers import SAMPLES, SHARED, codes, generated, read, stream_of
 
 import replayscope as rs
 from replayscope.analysis import documents
-from replayscope.analysis.pieces import Columns, Pieces
+from replayscope.analysis.history_rows import Columns, Pieces
 from replayscope.analysis.postmortem import Postmortem
 from replayscope.analysis.schemas import PIECE_SCHEMAS
-from replayscope.formats import writers
+from replayscope.capture import writers
+from replayscope.net.servers.nvoken.script import script_of
 from replayscope.present import steps
-from replayscope.server.script import script_of
 
 ROUNDS = int(os.environ.get("MUTATIONS", "25"))
 FILES = sorted(path for path in SAMPLES.iterdir() if path.suffix != ".md")

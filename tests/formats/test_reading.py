@@ -26,10 +26,10 @@ from helpers import (
 )
 
 import replayscope as rs
-from replayscope.formats import files, retention
-from replayscope.formats.json_lines import JsonLines
-from replayscope.server.generator import generate
-from replayscope.server.wire import capture
+from replayscope.capture import files, retention
+from replayscope.framing.json_lines import JsonLines
+from replayscope.net.servers.nvoken.generator import generate
+from replayscope.net.servers.nvoken.wire import capture
 
 CLEAN = stream_of(generate(1, 3).script)
 PAYLOADS = [json.loads(data) for data in re.findall(rb"data: (.*)", CLEAN)]

@@ -24,8 +24,8 @@ from helpers import (
 from scripted import STREAM, Scripted, answer
 
 import replayscope as rs
-from replayscope.live import client
-from replayscope.server.generator import generate
+from replayscope.net import client
+from replayscope.net.servers.nvoken.generator import generate
 
 KEY = "nvk_0123456789abcdef"
 END = {"type": "stream.end", "reason": "terminal"}

@@ -27,9 +27,9 @@ from helpers import (
 )
 
 import replayscope as rs
-from replayscope.core.events import Compaction
-from replayscope.formats.recording import Recorder
-from replayscope.server.generator import generate
+from replayscope.core.model.events import Compaction
+from replayscope.ingest.recorder import Recorder
+from replayscope.net.servers.nvoken.generator import generate
 
 SCHEDULES = int(os.environ.get("FAULT_SCHEDULES", "60")) // 3
 

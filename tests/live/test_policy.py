@@ -1,6 +1,6 @@
 import pytest
 
-from replayscope.live.policy import Ending, Policy, Streak
+from replayscope.net.policy import Ending, Policy, Streak
 
 POLICY, BEGUN = Policy(), Streak(server_retry=1.0, begun=True)
 

@@ -27,7 +27,7 @@ from helpers import (
 from scripted import STREAM, Scripted, answer
 
 import replayscope as rs
-from replayscope.server.generator import generate
+from replayscope.net.servers.nvoken.generator import generate
 
 G1 = "/transcript/stream"
 END = {"type": "stream.end", "reason": "terminal"}

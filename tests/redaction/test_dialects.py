@@ -18,8 +18,8 @@ from helpers import (
 )
 
 import replayscope as rs
-from replayscope.formats.dialects import DIALECTS
-from replayscope.server.generator import SHAPES, generate
+from replayscope.dialects.registry import DIALECTS
+from replayscope.net.servers.nvoken.generator import SHAPES, generate
 
 SAID = '{"note": "so PASSWORD=qqqqqzzzzzqqqqq ok", "pin_secret": 770077}'
 PIECES = [SAID[n : n + 3] for n in range(0, len(SAID), 3)]

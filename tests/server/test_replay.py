@@ -24,8 +24,8 @@ from helpers import (
 )
 
 import replayscope as rs
-from replayscope.core.events import Compaction
-from replayscope.server.generator import generate
+from replayscope.core.model.events import Compaction
+from replayscope.net.servers.nvoken.generator import generate
 
 SCRIPT = generate(11, 6).script
 SOURCE = read(stream_of(SCRIPT)).at()

@@ -30,7 +30,7 @@ from helpers import (
 from scripted import STREAM, Scripted, answer
 
 import replayscope as rs
-from replayscope.formats.notes import Annotation, add_note, read_notes
+from replayscope.capture.notes import Annotation, add_note, read_notes
 from replayscope.tui import feeds
 from replayscope.tui.app import ReplayscopeApp
 from replayscope.tui.comparison import Comparison

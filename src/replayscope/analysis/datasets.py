@@ -10,7 +10,7 @@ import polars.selectors as cs
 
 from replayscope.analysis.scan import Scan, table_errors
 from replayscope.analysis.schemas import SCHEMAS, TABLES
-from replayscope.formats.output import keep_private
+from replayscope.capture.output import keep_private
 
 _FORMULA = r"^([\s\x{FEFF}]*[=+\-@＝＋－＠]|[\t\r\n])"
 _CONTROLS = r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\x{202a}-\x{202e}\x{2066}-\x{2069}]"

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator
 from itertools import chain
 
 from replayscope.analysis.postmortem import MOST_LISTED, Postmortem
-from replayscope.core.history import History
-from replayscope.core.turns import TOKEN_COUNTS
+from replayscope.core.query.history import History
+from replayscope.core.query.turns import TOKEN_COUNTS
 from replayscope.present import html, plain
 from replayscope.present.conversation import Conversation, Entry
 from replayscope.present.text import clock_text, inert, inert_line, joined, span_text

@@ -8,21 +8,21 @@ from itertools import groupby
 from pathlib import Path
 from typing import NamedTuple
 
-from replayscope.core import blocks
-from replayscope.core.align import Words, word_changes
-from replayscope.core.audit import findings_at
-from replayscope.core.catch_up import Row, saved_time
-from replayscope.core.diff import END_REASONS, Diff, answer_after
+from replayscope.capture.notes import Annotation
+from replayscope.core.diff.align import Words, word_changes
+from replayscope.core.diff.diff import END_REASONS, Diff, answer_after
 from replayscope.core.errors import ReplayscopeError
-from replayscope.core.events import Closing, Message, Note, Resync
-from replayscope.core.findings import SEVERITIES
-from replayscope.core.history import History
-from replayscope.core.ledger import NEVER
-from replayscope.core.moments import iso
-from replayscope.core.snapshot import Moment
-from replayscope.core.turns import Turn
-from replayscope.core.values import clip, count_of
-from replayscope.formats.notes import Annotation
+from replayscope.core.findings.audit import findings_at
+from replayscope.core.model import blocks
+from replayscope.core.model.events import Closing, Message, Note, Resync
+from replayscope.core.model.facts import NEVER
+from replayscope.core.model.findings import SEVERITIES
+from replayscope.core.query.catch_up import Row, saved_time
+from replayscope.core.query.history import History
+from replayscope.core.query.snapshot import Moment
+from replayscope.core.query.turns import Turn
+from replayscope.core.times import iso
+from replayscope.core.wording import clip, count_of
 from replayscope.present import overview, plain
 from replayscope.present.conversation import Conversation, Entry, turn_detail
 from replayscope.present.steps import Line, mark_line, row_line

@@ -12,15 +12,16 @@ from typing import NamedTuple
 
 import polars as pl
 
-from replayscope.analysis.pieces import Columns, Pieces
+from replayscope.analysis.history_rows import Columns, Pieces
 from replayscope.analysis.schemas import PIECE_SCHEMAS, TABLES, check_table
 from replayscope.analysis.tables import SUMMARY_PIECES, unite
+from replayscope.capture.files import StrPath, naming
+from replayscope.capture.folders import expand, is_stream
 from replayscope.core.errors import ReplayscopeError
-from replayscope.core.history import History
-from replayscope.core.ledger import Ledger
-from replayscope.core.values import count_of
-from replayscope.formats.files import StrPath, naming, read_sessions
-from replayscope.formats.folders import expand, is_stream
+from replayscope.core.fold.ledger import Ledger
+from replayscope.core.query.history import History
+from replayscope.core.wording import count_of
+from replayscope.ingest.loading import read_sessions
 from replayscope.present.progress import progress_bar
 from replayscope.redaction.redactor import Redactor
 

@@ -3,7 +3,7 @@
 import polars as pl
 
 from replayscope.core.errors import ReplayscopeError
-from replayscope.core.turns import TOKEN_COUNTS
+from replayscope.core.query.turns import TOKEN_COUNTS
 
 Text, Int, Float, Bool = pl.String(), pl.Int64(), pl.Float64(), pl.Boolean()
 Time, Span = pl.Datetime("us", "UTC"), pl.Duration("us")

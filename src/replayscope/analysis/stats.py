@@ -5,8 +5,8 @@ import polars as pl
 from replayscope.analysis.scan import Scan
 from replayscope.analysis.tables import total
 from replayscope.core.errors import ReplayscopeError
-from replayscope.core.turns import TOKEN_COUNTS
-from replayscope.core.values import Object
+from replayscope.core.json_values import Object
+from replayscope.core.query.turns import TOKEN_COUNTS
 
 LATENCIES = ("queue_time", "time_to_first_preview", "duration")
 GROUPS = ("session_id", "agent", "served_model", "status", "error_code")

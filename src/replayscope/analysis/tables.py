@@ -4,11 +4,11 @@ from collections.abc import Callable
 
 import polars as pl
 
-from replayscope.analysis.pieces import Columns, Pieces
+from replayscope.analysis.history_rows import Columns, Pieces
 from replayscope.analysis.schemas import SCHEMAS, check_table
-from replayscope.core.events import FINAL_STATUSES
-from replayscope.core.history import History
-from replayscope.core.turns import TOKEN_COUNTS
+from replayscope.core.model.events import FINAL_STATUSES
+from replayscope.core.query.history import History
+from replayscope.core.query.turns import TOKEN_COUNTS
 
 Piece = Callable[[str], pl.LazyFrame]
 SUMMARY_PIECES = ("sources", "turns", "message_keys", "tool_calls", "findings")

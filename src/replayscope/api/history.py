@@ -2,23 +2,18 @@
 
 from typing import TYPE_CHECKING
 
-from replayscope.core import diff as core_diff
-from replayscope.core import history as core_history
-from replayscope.core import snapshot as core_snapshot
-from replayscope.core.audit import findings_at
+from replayscope.capture.files import StrPath, display_name, naming
+from replayscope.core.diff import diff as core_diff
 from replayscope.core.errors import ReplayscopeError
-from replayscope.core.findings import Finding
-from replayscope.core.fold import STALL_SECONDS
-from replayscope.core.moments import MomentSpec
-from replayscope.core.search import Hit, Query, search
-from replayscope.core.values import count_of
-from replayscope.formats.files import (
-    StrPath,
-    choose,
-    display_name,
-    naming,
-    read_sessions,
-)
+from replayscope.core.findings.audit import findings_at
+from replayscope.core.fold.fold import STALL_SECONDS
+from replayscope.core.model.findings import Finding
+from replayscope.core.query import history as core_history
+from replayscope.core.query import snapshot as core_snapshot
+from replayscope.core.query.moments import MomentSpec
+from replayscope.core.query.search import Hit, Query, search
+from replayscope.core.wording import count_of
+from replayscope.ingest.loading import choose, read_sessions
 from replayscope.present import overview, plain
 from replayscope.present.conversation import Conversation
 from replayscope.present.text import inert_line, joined

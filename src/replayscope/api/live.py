@@ -10,20 +10,20 @@ from pathlib import Path
 from typing import Any, Self, TypedDict, Unpack
 
 from replayscope.api.history import History, Snapshot
+from replayscope.capture.files import StrPath
 from replayscope.core.errors import ReplayscopeError
-from replayscope.core.moments import as_utc, parse_span, parse_time
-from replayscope.core.values import dumps
-from replayscope.formats.files import StrPath
-from replayscope.live.admission import Request
-from replayscope.live.background import Job, blocking
-from replayscope.live.drafts import DraftRoutes, following_drafts
-from replayscope.live.drain import Drained, drain_many, draining
-from replayscope.live.follow import Start, following
-from replayscope.live.invoke import invoking
-from replayscope.live.listing import Listed, list_sessions
-from replayscope.live.policy import Policy
-from replayscope.live.settings import Secret, Settings
-from replayscope.live.watcher import Status, Watcher
+from replayscope.core.json_values import dumps
+from replayscope.core.times import as_utc, parse_span, parse_time
+from replayscope.net.background import Job, blocking
+from replayscope.net.drafts import DraftRoutes, following_drafts
+from replayscope.net.nvoken.admission import Request
+from replayscope.net.nvoken.drain import Drained, drain_many, draining
+from replayscope.net.nvoken.follow import Start, following
+from replayscope.net.nvoken.invoke import invoking
+from replayscope.net.nvoken.listing import Listed, list_sessions
+from replayscope.net.policy import Policy
+from replayscope.net.settings import Secret, Settings
+from replayscope.net.watcher import Status, Watcher
 
 _POLL_SECONDS = 0.02
 

@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 from typing import Any
 
-from replayscope.core.replies import Delivery, Problem, Verdict
-from replayscope.core.values import UNDECODABLE, dumps
-from replayscope.formats.replies import decode_reply
+from replayscope.core.json_values import UNDECODABLE, dumps
+from replayscope.core.model.replies import Delivery, Problem, Verdict
+from replayscope.dialects.replies import decode_reply
 
 
 class ReplyValidator:

@@ -9,8 +9,8 @@ import polars as pl
 from replayscope.analysis import scan as analysis
 from replayscope.analysis.stats import statistics
 from replayscope.api.history import History, load_all
+from replayscope.capture.files import StrPath, printable_name
 from replayscope.core.errors import ReplayscopeError
-from replayscope.formats.files import StrPath, printable_name
 from replayscope.present.statistics import summary_rows
 
 

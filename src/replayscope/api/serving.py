@@ -4,14 +4,14 @@ from collections.abc import Iterable, Sequence
 from itertools import chain
 
 from replayscope.api.history import load_all
+from replayscope.capture.files import StrPath
+from replayscope.capture.folders import expand
 from replayscope.core.errors import ReplayscopeError
-from replayscope.core.history import History
-from replayscope.core.values import clip
-from replayscope.formats.files import StrPath
-from replayscope.formats.folders import expand
-from replayscope.server.faults import Faults
-from replayscope.server.replay import ReplayServer
-from replayscope.server.script import Script, script_of
+from replayscope.core.query.history import History
+from replayscope.core.wording import clip
+from replayscope.net.servers.faults import Faults
+from replayscope.net.servers.nvoken.replay import ReplayServer
+from replayscope.net.servers.nvoken.script import Script, script_of
 
 Servable = StrPath | History | Script
 

@@ -11,15 +11,15 @@ from msgspec import structs
 from replayscope.analysis import documents
 from replayscope.analysis.postmortem import Postmortem
 from replayscope.api.history import History, as_history, load, load_all
-from replayscope.core import history as core
+from replayscope.capture import writers
+from replayscope.capture.files import StrPath
+from replayscope.capture.folders import expand
+from replayscope.capture.notes import read_notes
+from replayscope.capture.output import replacing
 from replayscope.core.errors import ReplayscopeError
-from replayscope.core.moments import MomentSpec
-from replayscope.core.values import chunks
-from replayscope.formats import writers
-from replayscope.formats.files import StrPath
-from replayscope.formats.folders import expand
-from replayscope.formats.notes import read_notes
-from replayscope.formats.output import replacing
+from replayscope.core.json_values import chunks
+from replayscope.core.query import history as core
+from replayscope.core.query.moments import MomentSpec
 from replayscope.redaction.redactor import Redactor, redaction_statement
 from replayscope.redaction.vault import without_padding
 

@@ -4,9 +4,10 @@ import io
 import threading
 
 from replayscope.api.history import History
+from replayscope.capture.files import StrPath, display_name, naming
+from replayscope.capture.watching import Watch
 from replayscope.core.errors import ReplayscopeError
-from replayscope.formats.files import Source, StrPath, display_name, naming
-from replayscope.formats.watching import Watch
+from replayscope.ingest.loading import Source
 
 _POLL_SECONDS = 0.1
 
@@ -22,7 +23,7 @@ class Tail:
         with naming(path):
             self._source = Source(stream or path)
             try:
-                while self._source.is_file and not self._source.reader.is_recognised:
+                while self._source.input.is_file and not self._source.reader.is_recognised:
                     if not self._source.step():
                         self._source.reader.finish()
             except BaseException:
@@ -31,11 +32,11 @@ class Tail:
 
     @property
     def is_pipe(self) -> bool:
-        return not self._source.is_file
+        return not self._source.input.is_file
 
     @property
     def progress(self) -> float | None:
-        return self._source.progress
+        return self._source.input.progress
 
     @property
     def histories(self) -> list[History]:
@@ -71,9 +72,9 @@ class Tail:
             self._source.close()
 
     def _keep_up(self) -> None:
-        if self._source.path is None or self.is_pipe:
+        if self._source.input.path is None or self.is_pipe:
             return
-        watch, is_finished = Watch(self._source.path, self._source.opened), True
+        watch, is_finished = Watch(self._source.input.path, self._source.input.opened), True
         watch.remember(self._source.settled)
         self.is_loading = False
         while not self._stop.wait(_POLL_SECONDS):
@@ -88,7 +89,7 @@ class Tail:
     def _read_on(self) -> None:
         source = self._source
         if source.reader.has_assumed_end:  # That was only a pause, and a fold cannot be undone.
-            source = Source(source.path or self.path)
+            source = Source(source.input.path or self.path)
         source.rewind_unfinished()
         try:
             while source.step() and not self._stop.is_set():

@@ -70,7 +70,7 @@ def has_colour() -> bool:
 
 
 def print_lines(lines: Iterable["Pieces"]) -> None:
-    from replayscope.core.values import chunks
+    from replayscope.core.json_values import chunks
 
     if has_colour():
         lines = ([(look, _coloured(look, text)) for look, text in line] for line in lines)

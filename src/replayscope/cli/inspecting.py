@@ -115,7 +115,7 @@ def diff(a: str, b: str, as_json: bool, tui: bool, sessions: tuple[str, ...]) ->
 
     found = rs.diff(*_sides((a, b), sessions))
     if tui:
-        from replayscope.cli.viewing import compare
+        from replayscope.cli.screens import compare
 
         compare(found, a, b)
     elif as_json:
@@ -152,10 +152,10 @@ def check(
     files: tuple[str, ...], as_json: bool, fail_on: Any, ignore: tuple[str, ...], stall_after: float
 ) -> None:
     """List what is wrong or suspicious in files or folders."""
-    from replayscope.core.findings import CODES
-    from replayscope.core.values import count_of
-    from replayscope.formats.files import printable_name
-    from replayscope.formats.folders import expand
+    from replayscope.capture.files import printable_name
+    from replayscope.capture.folders import expand
+    from replayscope.core.model.findings import CODES
+    from replayscope.core.wording import count_of
     from replayscope.present import overview, plain
     from replayscope.present.text import inert_line
 

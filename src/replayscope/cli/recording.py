@@ -20,7 +20,7 @@ from replayscope.cli.common import (
     say,
     server_options,
 )
-from replayscope.cli.viewing import has_terminal, watch_live
+from replayscope.cli.screens import present
 from replayscope.core.errors import ReplayscopeError
 
 if TYPE_CHECKING:
@@ -44,33 +44,6 @@ _list_options = options(
     click.option("--agent", help="Only this agent's, by id or key."),
     click.option("--user", help="Only this user's."),
 )
-
-
-def present(live: "LiveHistory", *, plain: bool, leave_when_done: bool = True) -> None:
-    with live, suppress(KeyboardInterrupt):
-        say(f"{'resuming' if live.resumed_after else 'recording to'} {live.path}")
-        if plain or not has_terminal():
-            _print_news(live)
-        else:
-            watch_live(live, leave_when_done=leave_when_done)
-
-
-def _print_news(live: "LiveHistory") -> None:
-    from replayscope.present.feed import Feed
-
-    feed, told = Feed(live, live.resumed_after), None
-    while True:
-        is_running, status = live.running, live.status
-        print_lines(feed.news())
-        trouble = (
-            (status.state, status.retry_at) if status.state in ("reconnecting", "stalled") else None
-        )
-        if trouble and trouble != told:
-            say(status)
-        told = trouble
-        if not is_running:
-            return
-        time.sleep(0.03)
 
 
 @click.command(
@@ -224,8 +197,8 @@ def _watch(targets: dict[str, str | None], **settings: Any) -> None:
 @server_options
 def sessions(as_json: bool, **settings: Any) -> None:
     """List a server's sessions, newest first."""
-    from replayscope.core.moments import iso
-    from replayscope.core.values import count_of
+    from replayscope.core.times import iso
+    from replayscope.core.wording import count_of
     from replayscope.present.text import inert_line
 
     found = rs.sessions(**settings)

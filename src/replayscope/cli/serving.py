@@ -11,7 +11,7 @@ from replayscope.cli.common import FILE, examples, say
 
 
 def _faults(_context: object, _option: object, typed: str) -> list[str]:
-    from replayscope.server.faults import FAULTS
+    from replayscope.net.servers.faults import FAULTS
 
     return [name for name in (*FAULTS, "all") if name.startswith(typed)]
 
@@ -59,8 +59,8 @@ def serve(
 
     A session starts to play when it is first read.
     """
-    from replayscope.formats.recording import data_folder
-    from replayscope.live.settings import read_key
+    from replayscope.capture.recording import data_folder
+    from replayscope.net.settings import read_key
 
     if bool(files) == replies:
         raise click.UsageError("Give a FILE to replay, or --replies.")

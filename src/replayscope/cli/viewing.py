@@ -1,58 +1,16 @@
 """`demo` and `view`, and the ways into the terminal app."""
 
-import io
 import os
 import sys
 import time
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
 import replayscope as rs
 from replayscope.cli.common import FILE, examples, print_lines, say, server_options, session_option
+from replayscope.cli.screens import has_terminal, present, run_app, take_keyboard
 from replayscope.core.errors import ReplayscopeError
-
-if TYPE_CHECKING:
-    from replayscope.api.history import Diff
-    from replayscope.api.live import LiveHistory
-    from replayscope.tui.app import Opening
-
-
-def has_terminal() -> bool:
-    return all(stream.isatty() for stream in (sys.stdin, sys.stdout, sys.stderr))
-
-
-def _run(opening: "Opening") -> None:
-    from replayscope.tui.app import ReplayscopeApp
-
-    app = ReplayscopeApp(opening)
-    app.run()
-    if app.return_code:
-        sys.exit(2)
-
-
-def _take_keyboard() -> io.BufferedReader | None:
-    """Swap a piped standard input for the terminal, and return the pipe."""
-    if not (sys.stdout.isatty() and sys.stderr.isatty()):
-        raise ReplayscopeError("this needs a terminal; `show` prints a history without one")
-    if sys.stdin.isatty():
-        return None
-    pipe = open(os.dup(0), "rb")  # noqa: SIM115
-    os.dup2(os.open("CONIN$" if os.name == "nt" else "/dev/tty", os.O_RDWR), 0)
-    return pipe
-
-
-def watch_live(live: "LiveHistory", *, leave_when_done: bool) -> None:
-    from replayscope.tui.feeds import LiveFeed
-
-    _run(LiveFeed(live, leave_when_done=leave_when_done))
-
-
-def compare(diff: "Diff", first: str, second: str) -> None:
-    from replayscope.tui.comparison import Comparison
-
-    _take_keyboard()
-    _run(Comparison(diff, first, second))
 
 
 @click.command(
@@ -66,9 +24,8 @@ def demo(out: str | None, speed: float, generation: int, plain: bool) -> None:
     """Follow a scripted incident on the built-in server."""
     from datetime import UTC, datetime
 
-    from replayscope.cli.recording import present
-    from replayscope.formats.recording import data_folder
-    from replayscope.server.demo import incident
+    from replayscope.capture.recording import data_folder
+    from replayscope.net.servers.nvoken.demo import incident
 
     path = out or data_folder() / "demo" / time.strftime(f"%Y%m%d-%H%M%S-{os.getpid()}.jsonl")
     script, ends = incident(datetime.now(UTC)), plain or not has_terminal()
@@ -101,14 +58,14 @@ def view(files: tuple[str, ...], session: str | None, **server: Any) -> None:
 
     With no file, it lists the recordings in your data folder.
     """
-    from replayscope.formats.folders import expand
-    from replayscope.formats.recording import data_folder
+    from replayscope.capture.folders import expand
+    from replayscope.capture.recording import data_folder
     from replayscope.tui import feeds
 
     if server["base_url"] and not files:
         choices = feeds.server_choices(server)
-        _take_keyboard()
-        _run(choices)
+        take_keyboard()
+        run_app(choices)
         return
     found = expand(list(files)) if files else sorted(map(str, data_folder().rglob("*.jsonl")))
     if not files and not (found and sys.stdout.isatty()):
@@ -119,13 +76,13 @@ def view(files: tuple[str, ...], session: str | None, **server: Any) -> None:
         )
         say(f"{len(found)} recordings in {data_folder()}")
     elif len(files) != 1 or len(found) > 1 or os.path.isdir(files[0]):
-        _take_keyboard()
-        _run(feeds.file_choices(found))
+        take_keyboard()
+        run_app(feeds.file_choices(found))
     elif found == ["-"]:
         if sys.stdin.isatty():
             raise ReplayscopeError("nothing is piped to standard input")
-        _run(feeds.FileFeed("-", session, _take_keyboard()))
+        run_app(feeds.FileFeed("-", session, take_keyboard()))
     else:
         feed = feeds.FileFeed(found[0], session)
-        _take_keyboard()
-        _run(feed)
+        take_keyboard()
+        run_app(feed)

@@ -1,5 +1,5 @@
-"""Frames in, stamped facts out. No IO and no clock.
+"""Frames in, stamped facts out. No IO, no clock, and no name of a format.
 
-`events` is what decoders hand over; `fold` (with `previews` and `replies`) turns events into the
-facts of a `ledger`; everything else here is a view of those facts.
+Decoders hand over the events of `model`. `fold` stamps them into a ledger that only the core may
+touch, and `query`, `diff` and `findings` answer questions about it.
 """

@@ -11,11 +11,11 @@ import traitlets
 
 from replayscope.api.history import Diff, History, Snapshot
 from replayscope.core.errors import ReplayscopeError
-from replayscope.core.ledger import stamped_by
-from replayscope.core.navigation import Axis, end_of
-from replayscope.core.search import Hit
-from replayscope.core.snapshot import Moment
-from replayscope.core.values import clip
+from replayscope.core.model.facts import stamped_by
+from replayscope.core.query.navigation import Axis, end_of
+from replayscope.core.query.search import Hit
+from replayscope.core.query.snapshot import Moment
+from replayscope.core.wording import clip
 from replayscope.present import html, plain
 from replayscope.present.conversation import Conversation
 from replayscope.present.text import inert_line, joined

@@ -6,9 +6,10 @@ from typing import TYPE_CHECKING
 import ipywidgets as w
 
 from replayscope.api.history import History, load
+from replayscope.capture.files import StrPath
 from replayscope.core.errors import ReplayscopeError
-from replayscope.core.values import Object, count_of
-from replayscope.formats.files import StrPath
+from replayscope.core.json_values import Object
+from replayscope.core.wording import count_of
 from replayscope.notebook.explorer import Explorer
 from replayscope.present import html
 from replayscope.present.text import inert_line, joined

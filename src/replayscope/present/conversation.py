@@ -7,16 +7,16 @@ from typing import Literal, NamedTuple
 
 import msgspec
 
-from replayscope.core import blocks
-from replayscope.core.blocks import Outline
-from replayscope.core.diff import END_REASONS
-from replayscope.core.events import Message
-from replayscope.core.history import History
-from replayscope.core.ledger import NEVER, Draft, PreviewLog, TurnLog
-from replayscope.core.search import Hit
-from replayscope.core.snapshot import Snapshot
-from replayscope.core.tools import ToolBlock
-from replayscope.core.values import clip, count_of
+from replayscope.core.diff.diff import END_REASONS
+from replayscope.core.model import blocks
+from replayscope.core.model.blocks import Outline
+from replayscope.core.model.events import Message
+from replayscope.core.model.facts import NEVER, Draft, PreviewLog, TurnLog
+from replayscope.core.query.history import History
+from replayscope.core.query.search import Hit
+from replayscope.core.query.snapshot import Snapshot
+from replayscope.core.query.tools import ToolBlock
+from replayscope.core.wording import clip, count_of
 from replayscope.present.text import Tone, joined, span_text, status_look
 
 _ONE_LINE_JSON = 160

@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator
 
-from replayscope.core import blocks
-from replayscope.core.catch_up import Row, rows_of
-from replayscope.core.events import Change
-from replayscope.core.history import History
-from replayscope.core.ledger import PreviewLog
-from replayscope.core.snapshot import Moment
-from replayscope.core.values import clip
+from replayscope.core.model import blocks
+from replayscope.core.model.events import Change
+from replayscope.core.model.facts import PreviewLog
+from replayscope.core.query.catch_up import Row, rows_of
+from replayscope.core.query.history import History
+from replayscope.core.query.snapshot import Moment
+from replayscope.core.wording import clip
 from replayscope.present.plain import Pieces, finding_line
 from replayscope.present.steps import Line, row_line, step_line
 from replayscope.present.text import clock_text, inert_line, joined

@@ -6,11 +6,11 @@ from typing import Any
 
 import jinja2
 
-from replayscope.core.diff import Diff
-from replayscope.core.findings import Finding
-from replayscope.core.history import History
-from replayscope.core.snapshot import Snapshot
-from replayscope.core.values import clip, count_of
+from replayscope.core.diff.diff import Diff
+from replayscope.core.model.findings import Finding
+from replayscope.core.query.history import History
+from replayscope.core.query.snapshot import Snapshot
+from replayscope.core.wording import clip, count_of
 from replayscope.present import plain, text
 from replayscope.present.conversation import Conversation, Entry
 

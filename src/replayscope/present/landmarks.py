@@ -3,11 +3,11 @@
 from collections import Counter
 from typing import Literal, NamedTuple
 
-from replayscope.core.events import Closing, Note, Resync
-from replayscope.core.findings import Finding
-from replayscope.core.history import History
-from replayscope.core.navigation import Axis, failed_tools
-from replayscope.core.snapshot import Moment
+from replayscope.core.model.events import Closing, Note, Resync
+from replayscope.core.model.findings import Finding
+from replayscope.core.query.history import History
+from replayscope.core.query.navigation import Axis, failed_tools
+from replayscope.core.query.snapshot import Moment
 from replayscope.present.text import Tone
 
 Kind = Literal["turn", "reconnect", "resync", "info", "retry", "tool", "warning", "error"]

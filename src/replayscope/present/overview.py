@@ -3,12 +3,12 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from replayscope.core.events import Note
-from replayscope.core.findings import SEVERITIES, Finding
-from replayscope.core.history import History
-from replayscope.core.snapshot import Snapshot
-from replayscope.core.turns import Turn
-from replayscope.core.values import count_of
+from replayscope.core.model.events import Note
+from replayscope.core.model.findings import SEVERITIES, Finding
+from replayscope.core.query.history import History
+from replayscope.core.query.snapshot import Snapshot
+from replayscope.core.query.turns import Turn
+from replayscope.core.wording import count_of
 from replayscope.present.text import joined
 
 

@@ -3,14 +3,14 @@
 from collections.abc import Iterable, Iterator
 from typing import Literal
 
-from replayscope.core.align import Words
-from replayscope.core.blocks import HUGE
-from replayscope.core.diff import Diff
-from replayscope.core.differences import Difference
-from replayscope.core.findings import Finding
-from replayscope.core.history import History
-from replayscope.core.snapshot import Snapshot
-from replayscope.core.values import clip, count_of
+from replayscope.core.diff.align import Words
+from replayscope.core.diff.diff import Diff
+from replayscope.core.diff.differences import Difference
+from replayscope.core.model.blocks import HUGE
+from replayscope.core.model.findings import Finding
+from replayscope.core.query.history import History
+from replayscope.core.query.snapshot import Snapshot
+from replayscope.core.wording import clip, count_of
 from replayscope.present.conversation import Entry, Part
 from replayscope.present.text import SEVERITY_LOOKS, Tone, clock_text, inert, inert_line, joined
 

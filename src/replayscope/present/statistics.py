@@ -1,6 +1,7 @@
 """A scan's summary in words."""
 
-from replayscope.core.values import Object, count_of
+from replayscope.core.json_values import Object
+from replayscope.core.wording import count_of
 from replayscope.present.text import joined, span_text
 
 

@@ -3,14 +3,15 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from replayscope.core import blocks
-from replayscope.core.catch_up import Row, rows_of
-from replayscope.core.diff import END_REASONS
-from replayscope.core.events import Change, Closing, Message, Note, Resync
-from replayscope.core.history import History
-from replayscope.core.ledger import PreviewLog, stamped_by
-from replayscope.core.snapshot import Moment, Snapshot
-from replayscope.core.values import clip, count_of, load_object
+from replayscope.core.diff.diff import END_REASONS
+from replayscope.core.json_values import load_object
+from replayscope.core.model import blocks
+from replayscope.core.model.events import Change, Closing, Message, Note, Resync
+from replayscope.core.model.facts import PreviewLog, stamped_by
+from replayscope.core.query.catch_up import Row, rows_of
+from replayscope.core.query.history import History
+from replayscope.core.query.snapshot import Moment, Snapshot
+from replayscope.core.wording import clip, count_of
 from replayscope.present.text import Tone, joined, status_look
 
 _MOST_ROWS_TOLD = 200

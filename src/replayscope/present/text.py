@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from datetime import datetime, timedelta
 from typing import Literal
 
-from replayscope.core.moments import as_utc
-from replayscope.core.values import chunks, dumps
+from replayscope.core.json_values import chunks, dumps
+from replayscope.core.times import as_utc
 
 Tone = Literal["plain", "muted", "user", "assistant", "good", "warning", "error", "provisional"]
 

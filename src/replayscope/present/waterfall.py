@@ -4,11 +4,11 @@ from datetime import datetime
 from itertools import zip_longest
 from typing import NamedTuple
 
-from replayscope.core import blocks
-from replayscope.core.history import History
-from replayscope.core.ledger import TurnLog
-from replayscope.core.snapshot import Snapshot
-from replayscope.core.turns import DAWN
+from replayscope.core.model import blocks
+from replayscope.core.model.facts import TurnLog
+from replayscope.core.query.history import History
+from replayscope.core.query.snapshot import Snapshot
+from replayscope.core.query.turns import DAWN
 from replayscope.present.text import Tone, status_look
 
 

@@ -9,10 +9,11 @@ from typing import Literal
 import msgspec
 from msgspec import Raw, Struct
 
-from replayscope.core.frames import Payload
-from replayscope.core.values import UNDECODABLE, decode_mending, dumps, loads
-from replayscope.formats.dialect import BLOCK_FIELDS, NOTE_FIELDS, NOTE_PREFIX, Dialect
-from replayscope.formats.sse import DONE
+from replayscope.core.json_values import UNDECODABLE, decode_repairing, dumps, loads
+from replayscope.core.model.frames import Payload
+from replayscope.dialects.dialect import BLOCK_FIELDS, NOTE_FIELDS, Dialect
+from replayscope.framing.json_lines import NOTE_PREFIX
+from replayscope.framing.sse import DONE
 from replayscope.redaction.growth import Piece
 from replayscope.redaction.names import judge_name
 from replayscope.redaction.spans import Search
@@ -128,7 +129,7 @@ class Rewrite:
         return self._change(raw, 0)
 
     def _members(self, raw: bytes, field: _Field) -> bytes:
-        members, edits = decode_mending(_decode_members, raw), {}
+        members, edits = decode_repairing(_decode_members, raw), {}
         fields = field.inner
         for name, value in members.items():
             inner = fields.get(name, _CONTENT)
@@ -186,6 +187,6 @@ def _without_echoes(raw: bytes, field: _Field) -> bytes:
     return dumps(
         {
             name: Raw(_without_echoes(bytes(value), field.inner.get(name, _CONTENT)))
-            for name, value in decode_mending(_decode_members, raw).items()
+            for name, value in decode_repairing(_decode_members, raw).items()
         }
     )

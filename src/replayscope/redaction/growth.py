@@ -7,8 +7,9 @@ from itertools import accumulate, pairwise
 from operator import attrgetter
 from typing import NamedTuple
 
-from replayscope.core import blocks
-from replayscope.core.events import (
+from replayscope.core.fold.ledger import Ledger
+from replayscope.core.model import blocks
+from replayscope.core.model.events import (
     Closing,
     Deltas,
     Event,
@@ -20,7 +21,6 @@ from replayscope.core.events import (
     Unreadable,
     frames_in,
 )
-from replayscope.core.ledger import Ledger
 from replayscope.redaction.spans import Found
 from replayscope.redaction.vault import Vault
 

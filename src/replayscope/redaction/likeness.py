@@ -5,11 +5,11 @@ from itertools import zip_longest
 from operator import attrgetter
 from typing import Any
 
-from replayscope.core import blocks
-from replayscope.core.audit import findings_at
-from replayscope.core.events import Message
-from replayscope.core.history import History
-from replayscope.core.ledger import stamped_by
+from replayscope.core.findings.audit import findings_at
+from replayscope.core.model import blocks
+from replayscope.core.model.events import Message
+from replayscope.core.model.facts import stamped_by
+from replayscope.core.query.history import History
 
 _MESSAGE = ("frame", "id", "sequence", "role", "turn_id", "created_at")
 _FACTS = {

@@ -8,12 +8,12 @@ from msgspec import structs
 from xxhash import xxh3_128_intdigest as digest
 
 from replayscope.core.errors import ReplayscopeError
-from replayscope.core.fold import Fold
-from replayscope.core.frames import Batch, Fetch
-from replayscope.core.history import History
-from replayscope.core.values import count_of
-from replayscope.formats.dialects import DIALECTS
-from replayscope.formats.sessions import Session
+from replayscope.core.fold.fold import Fold
+from replayscope.core.model.frames import Batch, Fetch
+from replayscope.core.query.history import History
+from replayscope.core.wording import count_of
+from replayscope.dialects.registry import DIALECTS
+from replayscope.ingest.sessions import Session
 from replayscope.redaction.finder import Finder
 from replayscope.redaction.frames import Rewrite, hinted, holding
 from replayscope.redaction.growth import Growth

@@ -5,7 +5,7 @@ from bisect import bisect_right
 from collections.abc import Callable, Iterator
 from typing import Protocol
 
-from replayscope.core.values import UNDECODABLE, loads
+from replayscope.core.json_values import UNDECODABLE, loads
 from replayscope.redaction.spans import Found, Search
 
 DISGUISES = [rb"\\u00[1-7]", rb"\\/"]

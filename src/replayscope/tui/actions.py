@@ -5,12 +5,12 @@ from collections.abc import Callable, Iterable
 from textual.binding import Binding
 from textual.screen import Screen
 
-from replayscope.core import navigation
+from replayscope.capture.notes import Annotation, add_note, read_notes
 from replayscope.core.errors import ReplayscopeError
-from replayscope.core.search import Hit, Query
-from replayscope.core.snapshot import Moment
-from replayscope.core.values import clip
-from replayscope.formats.notes import Annotation, add_note, read_notes
+from replayscope.core.query import navigation
+from replayscope.core.query.search import Hit, Query
+from replayscope.core.query.snapshot import Moment
+from replayscope.core.wording import clip
 from replayscope.present.text import inert, inert_line
 from replayscope.tui.conversation import ConversationView
 from replayscope.tui.dialogs import Help, Prompt

@@ -9,10 +9,10 @@ from textual.message import Message
 from textual.strip import Strip
 from textual.widget import Widget
 
-from replayscope.core.snapshot import Moment
+from replayscope.core.query.snapshot import Moment
 from replayscope.present.landmarks import LOOKS
-from replayscope.tui.look import Run, strip_of
 from replayscope.tui.playhead import Playhead
+from replayscope.tui.styles import Run, strip_of
 
 
 class Bar(Widget):

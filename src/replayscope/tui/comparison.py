@@ -8,13 +8,13 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.screen import Screen
 
-from replayscope.core.diff import Diff
-from replayscope.core.differences import Difference
+from replayscope.core.diff.diff import Diff
+from replayscope.core.diff.differences import Difference
 from replayscope.present import plain
 from replayscope.present.text import inert, inert_line
 from replayscope.tui.bars import Hints
 from replayscope.tui.lists import Rows
-from replayscope.tui.look import Run, wrap
+from replayscope.tui.styles import Run, wrap
 
 _PAGE = 200
 

@@ -9,10 +9,10 @@ from textual.binding import Binding, BindingType
 from textual.strip import Strip
 from textual.widget import Widget
 
-from replayscope.core.search import Hit
+from replayscope.core.query.search import Hit
 from replayscope.present.conversation import Conversation, Entry
 from replayscope.present.plain import heading_of, margins, shortened
-from replayscope.tui.look import Indented, Joined, Lines, Run, strip_of, text_lines, wrap
+from replayscope.tui.styles import Indented, Joined, Lines, Run, strip_of, text_lines, wrap
 
 _LOOKS = {"preview": "provisional italic", "discarded": "muted strike", "aside": "muted italic"}
 _COLLAPSED = {"message": (40, 4000), "preview": (40, 4000), "discarded": (20, 2000)}

@@ -16,7 +16,7 @@ from replayscope.present.text import inert_line
 from replayscope.tui.bars import Hints
 from replayscope.tui.feeds import Choice, Choices
 from replayscope.tui.lists import Rows
-from replayscope.tui.look import Run
+from replayscope.tui.styles import Run
 
 KEYS = {
     "Time travel": [

@@ -10,10 +10,10 @@ from textual.content import Content
 from textual.message import Message
 from textual.widget import Widget
 
-from replayscope.core.ledger import stamped_by
-from replayscope.core.navigation import end_of
-from replayscope.core.snapshot import Moment
-from replayscope.core.values import count_of
+from replayscope.core.model.facts import stamped_by
+from replayscope.core.query.navigation import end_of
+from replayscope.core.query.snapshot import Moment
+from replayscope.core.wording import count_of
 from replayscope.present import overview, plain
 from replayscope.present.conversation import Conversation
 from replayscope.present.text import inert_line, joined
@@ -22,8 +22,8 @@ from replayscope.tui.actions import ACTIONS, Actions
 from replayscope.tui.bars import Bar, Hints, Timeline
 from replayscope.tui.feeds import Choices, Feed
 from replayscope.tui.lists import Rows
-from replayscope.tui.look import Run
 from replayscope.tui.playhead import Playhead
+from replayscope.tui.styles import Run
 
 _TICK, _PLAYING_TICK = 0.1, 0.03
 _HINTS = (

@@ -9,10 +9,11 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from replayscope.api.history import History
 from replayscope.api.tailing import Tail
-from replayscope.core.audit import is_stalled
-from replayscope.core.moments import iso
-from replayscope.core.values import count_of
-from replayscope.formats.files import choose, naming, session_name
+from replayscope.capture.files import naming
+from replayscope.core.findings.audit import is_stalled
+from replayscope.core.times import iso
+from replayscope.core.wording import count_of
+from replayscope.ingest.loading import choose, session_name
 from replayscope.present.text import Tone, joined, size_text, span_text
 
 if TYPE_CHECKING:

@@ -10,7 +10,7 @@ from textual.message import Message
 from textual.scroll_view import ScrollView
 from textual.strip import Strip
 
-from replayscope.tui.look import Lines, Run, strip_of
+from replayscope.tui.styles import Lines, Run, strip_of
 
 
 class Rows(ScrollView, can_focus=True):

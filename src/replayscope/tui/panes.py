@@ -7,9 +7,10 @@ import msgspec
 
 from replayscope.api.history import Diff
 from replayscope.core.errors import ReplayscopeError
-from replayscope.core.findings import Finding
-from replayscope.core.ledger import stamped_by
-from replayscope.core.values import UNDECODABLE, count_of
+from replayscope.core.json_values import UNDECODABLE
+from replayscope.core.model.facts import stamped_by
+from replayscope.core.model.findings import Finding
+from replayscope.core.wording import count_of
 from replayscope.present import plain
 from replayscope.present.conversation import turn_detail
 from replayscope.present.steps import effects, step_line
@@ -22,8 +23,8 @@ from replayscope.present.text import (
     status_look,
 )
 from replayscope.present.waterfall import waterfall
-from replayscope.tui.look import Joined, Lines, Run, text_lines, wrapped
 from replayscope.tui.playhead import Playhead
+from replayscope.tui.styles import Joined, Lines, Run, text_lines, wrapped
 
 _DIFFERENCES_SHOWN = 30
 

@@ -4,9 +4,9 @@ import threading
 import time
 
 from replayscope.api.history import History, Snapshot
-from replayscope.core.navigation import Axis, pause_between
-from replayscope.core.snapshot import Moment
-from replayscope.formats.notes import Annotation
+from replayscope.capture.notes import Annotation
+from replayscope.core.query.navigation import Axis, pause_between
+from replayscope.core.query.snapshot import Moment
 from replayscope.present.landmarks import NO_LANDMARKS, landmarks
 
 

@@ -1,0 +1,1 @@
+"""What is on disk: files, HAR, the recording, notes, and safe output."""

@@ -1,0 +1,1 @@
+"""The findings that are judged at a moment, because a later frame could cure them."""

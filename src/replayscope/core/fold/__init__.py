@@ -1,0 +1,1 @@
+"""The ledger, and all that writes it. Private to the core."""

@@ -1,0 +1,1 @@
+"""What decoders hand over and what the fold makes of it: events, blocks, frames and facts."""

@@ -1,0 +1,22 @@
+"""Excerpts and counts, for sentences."""
+
+
+def clip(text: str, length: int = 60) -> str:
+    """The start of `text`, on one line."""
+    line = " ".join(text[: length * 4].split())
+    return line if len(line) <= length and len(text) <= length * 4 else line[: length - 1] + "…"
+
+
+def excerpts_at_difference(one: str, other: str) -> tuple[str, str]:
+    """A few words of each text, from shortly before the place where they part."""
+    pairs = enumerate(zip(one, other, strict=False))
+    shared = next((i for i, (a, b) in pairs if a != b), min(len(one), len(other)))
+    start = 0 if shared < 40 else one.find(" ", shared - 25, shared) + 1 or shared - 25
+    lead = "…" if start else ""
+    return lead + clip(one[start:]), lead + clip(other[start:])
+
+
+def count_of(number: int, noun: str) -> str:
+    if number == 1:
+        return f"1 {noun}"
+    return f"{number:,} {noun[:-1] + 'ies' if noun.endswith(('ry', 'ly')) else noun + 's'}"

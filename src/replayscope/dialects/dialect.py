@@ -1,0 +1,107 @@
+"""What a wire format has to offer, and the handling of bad frames that all of them share."""
+
+from itertools import groupby
+from typing import ClassVar
+
+import msgspec
+
+from replayscope.core.json_values import UNDECODABLE, Object, loads, repair
+from replayscope.core.model.events import NOTHING, Event, Note, Unreadable
+from replayscope.core.model.frames import Batch, Payload
+from replayscope.core.wording import clip
+from replayscope.framing.json_lines import NOTE_PREFIX
+
+Paths = tuple[str, ...]
+"""Places in a payload, such as `choices.delta.content`. A list stands for each of its items."""
+
+
+def paths(names: str) -> Paths:
+    return tuple(names.split())
+
+
+def within(places: str, inner: Paths) -> Paths:
+    return tuple(f"{place}.{path}" for place in places.split() for path in inner)
+
+
+NOTE_FIELDS = paths("turn_id cursor format source.format source.session_id source.turn_id")
+BLOCK_FIELDS = paths(
+    "type id name tool_use_id signature media_type digest phase source.type source.media_type "
+    "citations.type"
+)
+
+
+class Dialect:
+    """Turns the frames of one session into events. A subclass fills in `recognises` and `read`."""
+
+    name: ClassVar[str]
+    carries_tool_results: ClassVar[bool] = False
+    request_event: ClassVar[str | None] = None
+    """What a request body is called, if this dialect can recover prompts from one."""
+    starts_midway = False
+
+    structure: ClassVar[Paths]
+    """The ids, types, statuses and times, which redaction leaves alone. All else is content."""
+    fragments: ClassVar[Paths]
+    """Where text comes in pieces. If a piece of a secret is anywhere else, redaction refuses."""
+    echoes: ClassVar[Paths] = ()
+    """What spells a frame's text out again. It is emptied in a frame that held a secret."""
+
+    @classmethod
+    def recognises(cls, event: str, payload: Object) -> bool:
+        raise NotImplementedError
+
+    def read(self, event: str, data: Payload, out: list[Event]) -> None:
+        """Append the frame's event, or lengthen the run of deltas that `out` ends with.
+
+        Raise ValueError for a frame of the wrong shape, before changing anything.
+        """
+        raise NotImplementedError
+
+    def finish(self) -> Event:
+        """What the end of the input settles."""
+        return NOTHING
+
+    def session_of(self, payload: Object) -> str | None:
+        """Which session a frame is from. Asked only when an input turns out to mix them."""
+        return None
+
+    def decode(self, batch: Batch) -> list[Event]:
+        out: list[Event] = []
+        end = 0
+        for event, alike in groupby(batch.events):
+            start, end = end, end + len(list(alike))
+            payloads = batch.payloads[start:end]
+            if event.startswith(NOTE_PREFIX):
+                out += (_note(event.removeprefix(NOTE_PREFIX), data) for data in payloads)
+            else:
+                self.read_many(event, payloads, out)
+        return out
+
+    def read_many(self, event: str, payloads: list[Payload], out: list[Event]) -> None:
+        """Consecutive frames of one name. Override it where they can be read faster together."""
+        for data in payloads:
+            try:
+                self.read(event, data, out)
+            except UNDECODABLE:
+                try:
+                    self.read(event, repair(data), out)
+                except UNDECODABLE as error:
+                    out.append(Unreadable(_explain(event, error)))
+
+
+def _explain(event: str, error: Exception) -> str:
+    name = f"The `{clip(event)}` frame" if event else "The frame"
+    if isinstance(error, RecursionError):
+        return f"{name} is nested too deeply."
+    if type(error) is msgspec.DecodeError:
+        return f"{name} is not JSON: {str(error).removeprefix('JSON is malformed: ')}."
+    return f"{name} has the wrong shape: {clip(str(error), 200)}."
+
+
+def _note(kind: str, data: Payload) -> Event:
+    try:
+        details = loads(data)
+        known = details | {"kind": kind, "details": details} if type(details) is dict else details
+        return msgspec.convert(known, Note)
+    except UNDECODABLE as error:
+        return Unreadable(_explain(NOTE_PREFIX + kind, error))

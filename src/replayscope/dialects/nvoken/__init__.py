@@ -1,0 +1,1 @@
+"""nvoken's streams, pages and turn objects."""

@@ -1,0 +1,1 @@
+"""OpenAI's two protocols, and the servers that imitate them."""

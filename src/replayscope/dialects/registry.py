@@ -1,0 +1,34 @@
+"""Every wire format that we read. A new one is a module and a line here."""
+
+from replayscope.core.json_values import Object, load_object
+from replayscope.core.model.frames import Batch
+from replayscope.dialects.anthropic import Anthropic
+from replayscope.dialects.claude_code.dialect import ClaudeCode
+from replayscope.dialects.dialect import Dialect
+from replayscope.dialects.nvoken.dialect import Nvoken
+from replayscope.dialects.openai.chat import OpenAIChat
+from replayscope.dialects.openai.responses import OpenAIResponses
+from replayscope.dialects.replies import Replies
+
+DIALECTS: dict[str, type[Dialect]] = {
+    dialect.name: dialect
+    for dialect in (Nvoken, Replies, OpenAIResponses, Anthropic, OpenAIChat, ClaudeCode)
+}
+EXPECTED = (
+    "an nvoken stream or transcript page, a recording, a reply log, an Anthropic or OpenAI stream, "
+    "a Claude Code log, or a HAR file"
+)
+
+
+def dialect_for(event: str, payload: Object) -> type[Dialect] | None:
+    for dialect in DIALECTS.values():
+        if event == dialect.request_event or dialect.recognises(event, payload):
+            return dialect
+    return None
+
+
+def dialect_of(batch: Batch) -> type[Dialect] | None:
+    for event, data in zip(batch.events, batch.payloads, strict=True):
+        if dialect := dialect_for(event, load_object(data) or {}):
+            return dialect
+    return None

@@ -1,0 +1,1 @@
+"""Bytes to frames: SSE, JSON Lines and JSON documents."""

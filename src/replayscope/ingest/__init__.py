@@ -1,0 +1,1 @@
+"""Recognises an input, and routes its frames through their dialects into folds."""

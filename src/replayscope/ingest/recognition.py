@@ -1,0 +1,68 @@
+"""Tells from its first lines how an input packs its frames. File names play no part."""
+
+import re
+from typing import NamedTuple
+
+from replayscope.capture.har import DocumentsOrHar
+from replayscope.capture.recording import VERSION
+from replayscope.core.errors import ReplayscopeError
+from replayscope.core.json_values import Object, load_object
+from replayscope.framing.documents import HTTP_HEAD
+from replayscope.framing.framing import Framing
+from replayscope.framing.json_lines import FORMAT, JsonLines, is_wrapper
+from replayscope.framing.sse import Sse
+
+PATIENCE_LINES = 200
+_LINE = re.compile(rb"[^\r\n]+")
+_SSE_FIELD = re.compile(rb"(?:data|event|id|retry):")
+_HAR = re.compile(rb'\s*\{\s*"log"\s*:')
+
+
+class Layout(NamedTuple):
+    framing: Framing
+    skip: int = 0
+    """Bytes at the start that hold no frame."""
+    header: Object | None = None
+
+
+def recognise(data: bytearray, *, at_end: bool) -> Layout | None:
+    """The layout, or None if what has come so far does not show one."""
+    skip = 0
+    while head := HTTP_HEAD.match(data, skip):
+        skip = head.end()
+    for number, found in enumerate(_LINE.finditer(data, skip)):
+        start, end = found.span()
+        opening = bytes(data[start : start + 200]).strip()
+        if number > PATIENCE_LINES:
+            break
+        if _SSE_FIELD.match(opening):
+            return Layout(Sse(), skip)
+        if not opening.startswith((b"{", b"[")):
+            continue
+        if opening[:1] == b"[" and re.match(rb"\[\s*(?:[{\]]|$)", opening) is None:
+            continue  # A log prefix such as `[info]`.
+        if opening[:1] == b"[" or skip or opening == b"{" or _HAR.match(opening):
+            return Layout(DocumentsOrHar(), start) if len(opening) > 8 or end < len(data) else None
+        if end == len(data) and not at_end:
+            return None
+        return _json_layout(data, start, end)
+    return None
+
+
+def _json_layout(data: bytearray, start: int, end: int) -> Layout:
+    first = load_object(bytes(data[start:end]))
+    if first and first.get("format") == FORMAT:
+        version = first.get("version")
+        if type(version) is not int or not 1 <= version <= VERSION:
+            raise ReplayscopeError(
+                f"it is a recording of format version {version!r}, and this release reads up to "
+                f"version {VERSION}: upgrade replayscope"
+            )
+        return Layout(JsonLines(recorded=True), end, first)
+    if first is None:
+        # Either a damaged first line, or values that do not keep to one line each.
+        following = _LINE.search(data, end)
+        first = load_object(following[0]) if following and following[0][:1] == b"{" else None
+        if first is None or re.search(rb"\}\s*\{", data[start:end]):
+            return Layout(DocumentsOrHar(), start)
+    return Layout(JsonLines(wrapped=is_wrapper(first)))

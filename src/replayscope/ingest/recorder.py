@@ -1,0 +1,162 @@
+"""Appends to a recording, which has one writer and is its own cursor."""
+
+import os
+import re
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from datetime import UTC, datetime
+from functools import partial
+from itertools import repeat
+from pathlib import Path
+from types import TracebackType
+from typing import Self
+
+from replayscope.capture.files import CHUNK, StrPath, naming
+from replayscope.capture.output import keep_private
+from replayscope.capture.recording import Received, frame_lines, header_line, note
+from replayscope.core.errors import ReplayscopeError
+from replayscope.core.fold.fold import STALL_SECONDS
+from replayscope.core.json_values import Object, load_object, objects_in
+from replayscope.core.model.blocks import string_field
+from replayscope.core.model.events import Note
+from replayscope.core.wording import clip
+from replayscope.framing.framing import MAX_FRAME_BYTES, is_json
+from replayscope.framing.json_lines import FORMAT
+from replayscope.ingest.reader import Reader
+
+
+class Recorder:
+    """Writes frames and then folds what it wrote, so live and loaded can never disagree."""
+
+    def __init__(self, path: StrPath, source: Object, stall_after: float = STALL_SECONDS) -> None:
+        self.path = Path(path).expanduser()
+        self._reader = Reader(stall_after)
+        self._reader.keep_by_path(self.path)
+        self.fold = self._reader.fold
+        self.ledger = self.fold.ledger
+        self.mask: Callable[[bytes], bytes] = bytes
+        self._unwritten: list[Received] = []
+        """Notes that wait for a frame, so that a mistyped address leaves no trace."""
+        if os.fspath(path) == "-":
+            raise ReplayscopeError("a recording must be a file, so that it can be resumed; not -")
+        with naming(path):
+            self.is_new = not self.path.exists()
+            if not self.is_new and not self.path.is_file():
+                raise ReplayscopeError("it is not a regular file, so it cannot hold a recording")
+            self._open(source)
+
+    def _open(self, source: Object) -> None:
+        from filelock import lock_descriptor
+
+        self.path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        self._file = open(self.path, "a+b", 0, opener=partial(os.open, mode=0o600))  # noqa: SIM115
+        try:
+            if not lock_descriptor(self._file.fileno(), blocking=False):
+                raise ReplayscopeError("another process is recording to it; watch it with `view`")
+            self._resume(source)
+        except BaseException:
+            self._file.close()
+            raise
+
+    def _resume(self, source: Object) -> None:
+        self._file.seek(0)
+        chunk = self._file.read(CHUNK)
+        header = header_line(source)
+        if header[:-2].startswith(chunk):  # Nothing yet, or a full disk tore the header.
+            keep_private(self.path)
+            self._file.truncate(0)
+            self._write(header)
+            return
+        if (load_object(chunk.partition(b"\n")[0]) or {}).get("format") != FORMAT:
+            raise ReplayscopeError("it is not a recording, so it is left as it is")
+        while chunk:
+            self._reader.feed(chunk)
+            chunk = self._file.read(CHUNK)
+        if self._reader.header is None:  # The header alone, with no line end.
+            self._write(b"\n")
+        self._check_source(source)
+        if rest := self._reader.take_back():
+            if is_json(rest):
+                self._reader.feed(rest)
+                self._write(b"\n")
+            else:
+                self._file.truncate(self._file.tell() - len(rest))
+                self.append([note("torn", text=rest.decode(errors="replace"))])
+
+    def _check_source(self, source: Object) -> None:
+        held, wanted = self.ledger.session_id, source.get("session_id")
+        if len(self._reader.ledgers) > 1 or (held and wanted and held != wanted):
+            raise ReplayscopeError(f"it records session {clip(held or '')}, so it is left as it is")
+        if self.ledger.format != source.get("format", "nvoken"):
+            raise ReplayscopeError(f"it records {self.ledger.format}, so it is left as it is")
+        turn_id = source.get("turn_id")
+        is_other = not (held and wanted) and self.ledger.turns
+        if is_other and (wanted or turn_id) and turn_id not in self.ledger.turn_by_id:
+            raise ReplayscopeError("it records something else, so it is left as it is")
+
+    def check_server(self, base_url: str, *, has_moved: bool) -> None:
+        """Two servers may each have a session of one id, and those must not be merged."""
+        sources = [(self._reader.header or {}).get("source")]
+        sources += [
+            e.details for _, e in self.ledger.marks if isinstance(e, Note) and e.kind == "server"
+        ]
+        held = string_field(objects_in([{}, *sources])[-1], "base_url")
+        if held and _address(held) == _address(base_url):
+            return
+        if held and not has_moved:
+            raise ReplayscopeError(
+                f"{self.path}: it records {clip(held, 200)}, so it is left as it is. If that "
+                "server has moved to this address, pass --moved; otherwise use a new file"
+            )
+        self._unwritten = [note("server", base_url=base_url)]
+
+    def append(self, frames: Iterable[Received], arrived: datetime | None = None) -> None:
+        frames, self._unwritten = [*self._unwritten, *frames], []
+        data = self.mask(frame_lines(frames, repeat(arrived or datetime.now(UTC))))
+        with naming(self.path):
+            if self._file.closed:
+                raise ReplayscopeError("it can no longer be written to")
+            if len(data) > MAX_FRAME_BYTES:  # Escaping has swollen it, and it would not open again.
+                raise ReplayscopeError(f"a frame is over the limit of {MAX_FRAME_BYTES >> 20} MiB")
+            self._write(data)
+
+    def _write(self, data: bytes) -> None:
+        rest = memoryview(data)
+        try:
+            while rest:
+                rest = rest[self._file.write(rest) :]
+        except OSError:
+            # Anything written after half a line would be glued to it.
+            self._file.close()
+            raise
+        self._reader.feed(data)
+
+    def sync(self) -> None:
+        with naming(self.path):
+            os.fsync(self._file.fileno())
+
+    def close(self) -> None:
+        if not self._file.closed:
+            with self._file, suppress(OSError):
+                os.fsync(self._file.fileno())
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(
+        self,
+        kind: type[BaseException] | None,
+        error: BaseException | None,
+        traceback: TracebackType | None,
+    ) -> None:
+        if error and self.is_new and not self.ledger.count:
+            self.path.unlink(missing_ok=True)  # A mistyped id should leave nothing behind.
+        self.close()
+
+
+def _address(base_url: str) -> tuple[str, str]:
+    """What stays the same however an address is spelt."""
+    scheme, _, rest = base_url.partition("://")
+    host, _, path = rest.partition("/")
+    host = host.lower().removesuffix(":443" if scheme.lower() == "https" else ":80")
+    return re.sub(r"^localhost\b(?!\.)", "127.0.0.1", host), path

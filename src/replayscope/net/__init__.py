@@ -1,0 +1,1 @@
+"""HTTP, the reconnect policy, and what is built on them."""

@@ -1,0 +1,1 @@
+"""Following, draining, listing and invoking."""

@@ -1,0 +1,1 @@
+"""Plays histories and made-up sessions as nvoken's API."""
