@@ -139,3 +139,17 @@ def test_recording_needs_no_hard_links_and_no_modes(out, monkeypatch):
     for path in (out, out.with_name("new")):
         Recorder(path, {"session_id": "a"}).close()
         assert rs.load(path).session_id == "a"
+
+
+@pytest.mark.parametrize(
+    "data", [b"\x89PNG\0", b": keepalive\n\n" * 999 + sse(begun())], ids=["png", "late"]
+)
+def test_other_things_that_may_be_precious(data, write):
+    assert_refused(write(data), "--force")
+
+
+@pytest.mark.parametrize("kind", ["markdown", "parquet"])
+def test_an_export_into_its_own_input_folder_runs_twice(kind, tmp_path):
+    shutil.copy(GOOD, tmp_path)
+    for _ in range(2):
+        assert not rs.export(tmp_path, kind, tmp_path / "out").errors

@@ -253,3 +253,22 @@ def test_the_key_is_masked_however_it_is_echoed(out):
                 )
     assert "[key]" in str(refusal.value) and "456789" not in out.read_text("utf-8")
     assert rs.load(out).at().messages[0].text == " ".join(["*" * len(key)] * 2)
+
+
+def test_a_session_that_a_body_names_by_key_is_checked_too(out):
+    with admitting(ADMITTED) as server:
+        server.routes["/sess_1"] = [answer({"user_key": "u1"})]
+        with pytest.raises(rs.ReplayscopeError, match="outside the given"):
+            rs.invoke(
+                body={"input": "x", "session_key": "k"},
+                out=out,
+                scope_user="u2",
+                base_url=server.url,
+            )
+    assert server.to("/stream") == []
+
+
+def test_a_page_that_cannot_be_read_is_trouble(out):
+    with Scripted({"/transcript": [answer(page(message(1) | {"sequence": "1"}))]}) as server:
+        with pytest.raises(rs.ReplayscopeError, match="wrong shape"):
+            rs.drain("sess_1", out, base_url=server.url)

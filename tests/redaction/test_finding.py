@@ -84,6 +84,28 @@ Server=db;Password=@@;Database=shop
 **Password:** `@@`
 | password | @@ |
 API key: @@
+mysql -u root \⏎  -p@@ db
+{"argv": ["mysql", "-uroot", "-p@@"]}
+{"argv": ["curl", "-u", "bob:@@"]}
+args:⏎  - --password⏎  - @@
+process.env.DB_PASSWORD || '@@'
+{"Name": "/prod/db/password", "Type": "SecureString", "Value": "@@"}
+{"ParameterKey": "DBPassword", "ParameterValue": "@@"}
+{"field": "password", "value": "@@"}
+curl -b 'sid=@@' localhost
+define( 'AUTH_KEY', '@@' );
+GITHUB_PAT=@@
+<key>Password</key>⏎<string>@@</string>
+<input type="password" value="@@">
+password = <<EOT⏎@@⏎EOT
+var password string = "@@"
+char password[] = "@@";
+get(url, auth=("bob", "@@"))
+sqlcmd -U sa -P @@
+requirepass @@
+bob:@@@tcp(db:3306)/x
+{"set-cookie": ["@@"]}
+     2→  password: |⏎     3→    @@⏎     4→  host: db
 ␛[32mDB_PASSWORD␛[0m=␛[33m@@␛[0m
 ␛[34;1m"password"␛[0m: ␛[32m"@@"␛[0m
 """
@@ -94,6 +116,13 @@ SHAPED = {
     "378282246310005": '{"card": @@}',
     "correct horse battery": "password: @@⏎user: bob",
     "p@ss/word": "postgres://app:@@@db/main",
+    "P@ss/w0rd": "postgres://bob:@@@db/x",
+    "blue_horse": "Server=x;Uid=sa;Pwd=@@;",
+    "Winter(2024)": "password = @@",
+    "{Zq8xK2v}": "DB_PASSWORD=@@",
+    "4242424242424242": "Card no.@@.",
+    "4242\u00a04242\u00a04242\u00a04242": "is @@",
+    "123": "cvv: @@",
     "hunter2": "my password is @@.",
     "kim@example.com": "write to “@@”",
     "Zx9Qw8Er7Ty6Ui5Op4As3Df": 'stripe_key = "@@"',
@@ -109,6 +138,12 @@ API_KEY = settings.API_KEY
 const token = await getToken();
 const password = input;
 self.password = password
+self.token = nextchar
+token = jwt.encode(payload,⏎  key)
+PseudoToken = Whitespace + rest
+id-token: write
+Unexpected token: identifier
+Forgot your password: click the link
 creds["refresh_token"] = new_refresh
 return {"token": token, "mode": 1}
 SPAN_KEY = "current-span"

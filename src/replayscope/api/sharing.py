@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Executor
 from itertools import chain
+from pathlib import Path
 from typing import NamedTuple
 
 from msgspec import structs
@@ -16,6 +17,7 @@ from replayscope.capture.files import StrPath
 from replayscope.capture.folders import expand
 from replayscope.capture.notes import read_notes
 from replayscope.capture.output import replacing
+from replayscope.capture.overwriting import is_replaceable
 from replayscope.core.errors import ReplayscopeError
 from replayscope.core.json_values import chunks
 from replayscope.core.query import history as core
@@ -109,7 +111,7 @@ def _write_file(
     session: str | None,
     force: bool,
 ) -> None:
-    histories = list(_histories(sources, session, split=format in ("markdown", "replies")))
+    histories = list(_histories(sources, out, session, split=format in ("markdown", "replies")))
     if len(histories) > 1 and format in ("recording", "sse"):
         raise ReplayscopeError(f"{format} holds one session: export one file at a time")
     inputs = [history.source for history in histories]
@@ -122,13 +124,16 @@ def _write_file(
 
 
 def _histories(
-    sources: list[Exportable], session: str | None, *, split: bool
+    sources: list[Exportable], out: StrPath, session: str | None, *, split: bool
 ) -> Iterator[core.History]:
     for source in sources:
         if isinstance(source, core.History):
             yield source
             continue
         for file in expand([source]):
+            is_output = os.path.isdir(source) and os.path.realpath(file) == os.path.realpath(out)
+            if is_output and is_replaceable(Path(file)):
+                continue  # What this same command wrote the last time.
             yield from load_all(file) if split and not session else [load(file, session=session)]
 
 

@@ -68,4 +68,6 @@ def _under(top: str) -> Iterator[str]:
             except OSError:
                 yield path
                 continue
+            if path != top and {"sessions.parquet", "sessions.csv"} & set(names):
+                continue  # An export of what lies around it.
             waiting += (os.path.join(path, name) for name in names if not name.startswith("."))

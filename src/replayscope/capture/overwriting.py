@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import closing, suppress
-from itertools import chain
+from itertools import chain, islice
 from pathlib import Path
 
 from replayscope.capture.files import Input, StrPath, display_name
@@ -12,7 +12,7 @@ from replayscope.core.errors import ReplayscopeError
 from replayscope.core.json_values import load_object
 
 REPLIES_ENDING = b" \t\n"
-"""How we end an exported reply log. White space is all that a strict platform is sure to allow."""
+"""How a reply log's first and last lines end. A strict platform may allow only white space."""
 _DOCUMENTS = (b"# Session ", b"# Postmortem: ", b"<!doctype html>")
 _RECORDING = re.compile(rb'"format"\s*:\s*"replayscope"')
 _CONNECTION = re.compile(rb'"event"\s*:\s*"replayscope\.(?:connected|drain|request)"')
@@ -37,7 +37,7 @@ def refuse_if_input(target: os.stat_result, inputs: Sequence[StrPath]) -> None:
 def refuse_if_precious(target: Path, *, force: bool) -> None:
     with closing(Input(target)) as source:
         chunks = _readable(source)
-        head = next(chunks, b"")
+        head = b"".join(islice(chunks, 4))
         if head.startswith(_DOCUMENTS):
             return
         if _RECORDING.search(head, 0, 400) or _CONNECTION.search(head):
@@ -45,11 +45,17 @@ def refuse_if_precious(target: Path, *, force: bool) -> None:
                 return
             if not _ends_as_export(target):
                 raise ReplayscopeError("it was recorded live, so it is left as it is")
-    is_capture = _CAPTURE.search(head) or (not head and target.stat().st_size > 4)
+    is_capture = _CAPTURE.search(head) or b"\0" in head or (not head and target.stat().st_size > 4)
     if is_capture and not force and not _ends_as_export(target):
-        raise ReplayscopeError(
-            "it looks like a capture, so it is left as it is; --force replaces it"
-        )
+        raise ReplayscopeError("it may be a capture, so it is left as it is; --force replaces it")
+
+
+def is_replaceable(target: Path) -> bool:
+    try:
+        refuse_if_precious(target, force=False)
+    except ReplayscopeError:
+        return False
+    return True
 
 
 def _readable(source: Input) -> Iterator[bytes]:
@@ -72,7 +78,9 @@ def _is_exported_recording(head: bytes, rest: Iterator[bytes]) -> bool:
 def _ends_as_export(target: Path) -> bool:
     size = target.stat().st_size
     with target.open("rb") as file:
+        first_line = file.readline(2**28) if file.read(1) == b"{" else b""
         file.seek(max(0, size - 100))
         end = file.read()
+    is_reply_log = first_line.endswith(REPLIES_ENDING) and end.endswith(REPLIES_ENDING)
     last_line = end[end.rfind(b": exported") :]
-    return last_line == sse_ending(size - len(last_line)) or end.endswith(b"}" + REPLIES_ENDING)
+    return last_line == sse_ending(size - len(last_line)) or is_reply_log

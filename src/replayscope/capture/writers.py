@@ -44,8 +44,8 @@ def _received(batch: Batch) -> Iterator[tuple[str, bytes, str | None]]:
 
 
 def as_replies(history: History) -> Iterator[bytes]:
-    for line, following in pairwise(chain(_replies(history), [b""])):
-        yield line if following else line[:-1] + REPLIES_ENDING
+    for number, (line, following) in enumerate(pairwise(chain(_replies(history), [b""]))):
+        yield line if number and following else line[:-1] + REPLIES_ENDING
 
 
 def _replies(history: History) -> Iterator[bytes]:

@@ -13,6 +13,7 @@ from replayscope.framing.json_lines import FORMAT, JsonLines, is_wrapper
 from replayscope.framing.sse import Sse
 
 PATIENCE_LINES = 200
+_COLON = ord(":")
 _LINE = re.compile(rb"[^\r\n]+")
 _SSE_FIELD = re.compile(rb"(?:data|event|id|retry):")
 _HAR = re.compile(rb'\s*\{\s*"log"\s*:')
@@ -30,7 +31,8 @@ def recognise(data: bytearray, *, at_end: bool) -> Layout | None:
     skip = 0
     while head := HTTP_HEAD.match(data, skip):
         skip = head.end()
-    for number, found in enumerate(_LINE.finditer(data, skip)):
+    uncommented = (found for found in _LINE.finditer(data, skip) if data[found.start()] != _COLON)
+    for number, found in enumerate(uncommented):
         start, end = found.span()
         opening = bytes(data[start : start + 200]).strip()
         if number > PATIENCE_LINES:

@@ -97,7 +97,7 @@ class DraftFollower(Watcher):
             hint = load_object(data) or {}
             name = event or string_field(hint, "type")
             message_id = string_field(hint, "messageId")
-            wanted = message_id and self._only in (None, message_id)
+            wanted = message_id and message_id.strip(".") and self._only in (None, message_id)
             if name not in (PARTIAL_EVENT, self._final_event) or not message_id or not wanted:
                 continue
             if not self._is_final(message_id):

@@ -9,7 +9,7 @@ from replayscope.redaction.spans import Found
 
 HINTS = [
     rb"(?i:pass(?:w|phrase|code|[^a-z])|pwd|pw[^a-z]|secret|token[^s]|cred(?:ential|s)|cookie|jwt)",
-    rb"(?i:auth(?:orization|[^a-z]))",
+    rb"(?i:auth(?:orization|[^a-z])|requirepass|cv[vc])|_PAT\b",
     rb"(?i:(?:%s)[ _.-]?key)" % "|".join(sorted(KEY_KINDS)).encode(),
     rb"[_.-]KEY",
     rb"""(?i:key)[\\"']*\s*[:=]>?\s*[\\"']*[A-Za-z0-9+/=_-]{20}""",
@@ -17,11 +17,12 @@ HINTS = [
 """Every secret's name holds one of these."""
 
 _NEAR = 100
+_LINE_NUMBER = rb"(?:[ ]*\d+(?:\t|\xe2\x86\x92))?+"
 _NAME_START = re.compile(rb"[\w.-]*")
 _NAME_END = re.compile(rb"[\w.-]{0,80}")
 _SEPARATOR = re.compile(
-    rb"""(?x) (?:\\*["'`])? \]? (?:\*\*)? [ \t]*
-    (?: (?P<code> \??:[ ]?&?[A-Za-z][\w\[\]<>| ]{0,40}[ ]=[ ] | =>|:=|[=!]==?(?=[ "']) )
+    rb"""(?x) (?:\\*["'`])? (?:\[\d*\]|\]|[ ]string(?=[ ]=))? (?:\*\*)? [ \t]*
+    (?: (?P<code> \|\||\?\?| \??:[ ]?&?[A-Za-z][\w\[\]<>| ]{0,40}[ ]=[ ] | =>|:=|[=!]==?(?=[ "']) )
       | (?P<colon> :(?!:|//) (?:\*\*(?=[ ]))? )
       | \??= ) [ \t]*"""
 )
@@ -50,24 +51,29 @@ _IN_CALL = re.compile(rb"\w\((?:[^()\n]*,)?[ ]?\Z")
 _IS_SETTING = re.compile(rb"[A-Z\d]+_[A-Z\d_]+|PASSWORD|\w+-[\w-]+|Authorization")
 _CLOSES = re.compile(rb"[=:] ?['`]")
 _CONSTANT = re.compile(rb"0x\w+|_*[a-z]+(?:[_.-]+[a-z]*)+")
+_OPENS_LIST = re.compile(rb"""[(\[] ?["']\Z""")
+_LOGIN = re.compile(rb"""(?:\w*Auth)?\([^,()\n]{1,100}, ?(?=["'])""")
 _FLAG = re.compile(rb"--?\w[\w-]*")
-_FLAG_GAP = re.compile(rb" +(?=[^\s-])(?!(?:option|flag|argument|switch|or|and|is|to)\b)")
+_FLAG_GAP = re.compile(
+    rb"(?:\s+- | \\\s+| +)(?=[^\s-])(?!(?:option|flag|argument|switch|or|and|is|to)\b)"
+)
 _CODE_AFTER = re.compile(rb"[,;](?:[ \t]*(?:\r?\n|\Z))|,? ?\}| (?:or|if|\|\||\?\?|\+) ")
 _MORE_WORDS = re.compile(rb"(?: [^\s#=|\\-][^\s=]{0,40}){1,8}?(?=[ \t]*(?:\r?\n|\Z| #))")
 _SENTENCE = re.compile(rb"[A-Z][a-z-]+(?: [A-Za-z]+,?){2}")
 _PROSE = re.compile(
     rb"(?i)(?:the|an?|it|this|that|your|my|our|is|if|to|for|must|should|can|not|and|then|was|"
-    rb"please|enter|used?|see|invalid|missing|expired|permission) "
+    rb"please|click|enter|used?|see|invalid|missing|expired|permission) "
 )
 _COMMANDS = re.compile(
     rb" (?:npm|npx|yarn|node|python3?|pytest|make|go|cargo|docker|psql|pg_dump|mysql|bash|sh|\./)"
 )
 _SCHEME = re.compile(rb"(?i)(?:bearer|basic|token|digest|negotiate|ntlm|api-?key|key|bot|oauth) +")
 _COOKIE = re.compile(
-    rb"""[ ]?[^\s=;"']{1,100}=(?:\\*")?(?P<value>[^\s"'\\]*?)"""
+    rb"""[ ]?[^\s=;"'\[{]{1,100}=(?:\\*")?(?P<value>[^\s"'\\]*?)"""
     rb"""(?:\\*"(?=;))?(?=;?(?:[\s"'\\]|\Z))(;?)"""
 )
-_BLOCK = re.compile(rb"(?:[|>][+-]?)?[ \t]*\r?\n(?P<indent>[ \t]+)(?=\S)")
+_BLOCK = re.compile(rb"(?:[|>][+-]?)?[ \t]*\r?\n" + _LINE_NUMBER + rb"(?P<indent>[ \t]+)(?=\S)")
+_HEREDOC = re.compile(rb"<<[-~]?(?P<mark>[A-Z]+)\s+(?P<text>(?s:.{1,8000}?))\s+(?P=mark)\b")
 _MEMBER = re.compile(rb"""\s*(?:\\*["']?(?P<name>[\w.-]{1,60})\\*["']?\s*(?::|=>?)\s*)?""")
 _MEMBER_END = re.compile(rb"""(?:\\*["'])?[\w.+-]*\s*,?""")
 _INTEGER = re.compile(rb"\d+(?=\s*[,}\]])")
@@ -77,18 +83,18 @@ _SUFFIXED = re.compile(
         \s* </
     | [ ]* \| [ ]* `? (?P<cell>[^\s|`]++) `? [ ]* \| [ ]* (?:\n|\Z)"""
 )
-_VALUE_WORD = rb"""\\*["']?(?i:value|default)\\*["']?[ \t]*(?::|=>?)[ \t]*"""
+_VALUE_WORD = rb"""\\*["']?(?i:[a-z]{0,12}value|default)\\*["']?[ \t]*(?::|=>?)[ \t]*"""
 _PAIR = re.compile(
-    rb"""(?:\\*["'])?(?:[\s,{]|\\n|\d+(?:\t|\xe2\x86\x92)|\n[+-]|type\s*=\s*\w+){1,80}"""
+    rb"""(?:\\*["'])?(?:[\s,{]|\\n|\d+(?:\t|\xe2\x86\x92)|\n[+-]|\\*"?[Tt]ype\\*"?\s*[:=]\s*\\*"?\w+\\*"?){1,80}"""
     + _VALUE_WORD
 )
 _PAIR_BEFORE = re.compile(
-    rb"""(?i)(?:name|key|variable)\\*["']?[ \t]*(?::|=>?|>)?[ \t]*\\*["']?\Z"""
+    rb"""(?i)(?:name|key|variable|field|input type)\\*["']?[ \t]*(?::|=>?|>)?[ \t]*\\*["']?\Z"""
 )
 _VALUE_FIRST = re.compile(
     _VALUE_WORD + rb"""(?P<value>"(?:[^"\\\n]|\\.)*"|'[^'\n]*'|\S+)[\s,]+\S*\s*["']?\Z"""
 )
-_XML_PAIR = re.compile(rb"""(?:</\w+>\s*<(?i:value)>|["']>)(?P<value>[^<\n]+)</""")
+_XML_PAIR = re.compile(rb"""(?:</\w+>\s*<(?i:value|string)>|["']>)(?P<value>[^<\n]+)</""")
 _ARGUMENT = re.compile(rb"""["']\s*,\s*(?=["'](?:[^"'\n]{1,4000})["']\s*[)\],])""")
 _SPOKEN = re.compile(rb"(?i)(?: is| was| to)?:? +|\(")
 
@@ -136,14 +142,18 @@ class _Assignment:
             yield from self._assigned(separator)
         elif _PAIR_BEFORE.search(before, max(0, len(before) - 30)):
             yield from self._paired(end)
-        elif _FLAG.fullmatch(self._name) or before.endswith((b"ENV ", b"configure set ")):
+        elif (
+            _FLAG.fullmatch(self._name)
+            or before.endswith((b"ENV ", b"configure set "))
+            or self._name == b"requirepass"
+        ):
             space = _length(_ARGUMENT, text, end) or _length(_FLAG_GAP, text, end)
             yield from self._value(end + space) if space else ()
         elif match := _SUFFIXED.match(text, end):
             opener = b"|" if match["cell"] else b"<"
             if re.sub(rb"(?<=<)\w+:\Z", b"", before).rstrip().endswith(opener):
                 yield from self._described(self._found(*match.span(match.lastgroup or 0)))
-        elif before.endswith((b'("', b"('", b'["', b"['")) and (gap := _ARGUMENT.match(text, end)):
+        elif _OPENS_LIST.search(before[-4:]) and (gap := _ARGUMENT.match(text, end)):
             # Two field names side by side look the same, so the name must not be a plain one.
             if _IS_SETTING.fullmatch(self._name):
                 yield from (f for f in self._value(gap.end()) if not judge_name(f.secret))
@@ -167,8 +177,12 @@ class _Assignment:
                 return  # A test's result.
         if name.lower().endswith((b"cookie", b"cookies")) and (cookies := self._cookies(start)):
             yield from cookies
+        elif heredoc := _HEREDOC.match(text, start):
+            yield self._found(*heredoc.span("text"))
         elif is_colon and (block := _BLOCK.match(text, start)):
             yield from self._indented(block)
+        elif b"auth" in name and (login := _LOGIN.match(text, start)):
+            yield from self._value(login.end())
         elif re.match(rb"""[{\[]\s*(?:\\*["'{]|\w+\s*[:=])""", text[start : start + _NEAR]):
             yield from self._members(start)
         else:
@@ -214,13 +228,18 @@ class _Assignment:
         opens_line = _LINE_START.search(before) is not None
         value = match[0] if opens_line and is_setting else _without_punctuation(match[0])
         end = start + len(value)
-        in_code = not is_setting and bool(
-            name.startswith((b"self.", b"this."))
-            or _CODE_AFTER.match(text, end)
-            or text.startswith(b"]", self._start + len(name) + 1)
-            or (before.endswith(b'"') and text.startswith(b",", end))
-            or (before.endswith((b"    ", b", ")) and text.endswith(b" = ", 0, start))
-            or _IN_CALL.search(before)
+        if name.startswith((b"self.", b"this.")) or before.endswith(b"nexpected "):
+            return
+        in_code = (
+            not is_setting
+            and opener != b";"
+            and bool(
+                _CODE_AFTER.match(text, end)
+                or text.startswith(b"]", self._start + len(name) + 1)
+                or (before.endswith(b'"') and text.startswith(b",", end))
+                or (before.endswith((b"    ", b", ")) and text.endswith(b" = ", 0, start))
+                or _IN_CALL.search(before)
+            )
         )
         if references.is_reference(name, value, in_code=in_code) or (
             not is_tight and (_PROSE.match(text, start) or references.is_description(name, value))
@@ -253,7 +272,7 @@ class _Assignment:
         line = re.compile(rb"[^\r\n]+" if is_text else rb"(?:- )?(?P<value>[^\s:(]+)(?=\r?\n|\Z)")
         if not _LINE_START.search(self._before):
             return
-        position, margin = block.end(), re.compile(rb"\s*\n" + block["indent"])
+        position, margin = block.end(), re.compile(rb"\s*\n" + _LINE_NUMBER + block["indent"])
         while match := line.match(self._text, position):
             yield self._found(*match.span(match.lastgroup or 0))
             if not (gap := _length(margin, self._text, match.end())):
@@ -290,7 +309,9 @@ class _Assignment:
             yield from self._value(pair.end())
         elif element := _XML_PAIR.match(text, end):
             yield self._found(*element.span("value"))
-        elif first := _VALUE_FIRST.search(text, max(0, self._start - 10 * _NEAR), self._start):
+        elif (word := text.rfind(b"alue", max(0, self._start - 10 * _NEAR), self._start)) > 0 and (
+            first := _VALUE_FIRST.search(text, word - 1, self._start)
+        ):
             yield from self._value(first.start("value"))
 
     def _spoken(self, gap: re.Match[bytes]) -> Iterator[Found]:

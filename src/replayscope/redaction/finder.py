@@ -17,7 +17,9 @@ _JSON_OPENING = re.compile(rb'\s*(?:\{\s*"|\[\s*["{\[\d])')
 @cache
 def _hint() -> Search:
     of_shapes = (shape.hint for shape in shapes.SHAPES)
-    return any_of([*assignments.HINTS, *of_shapes, shapes.KEY_HINT, *strings.DISGUISES])
+    return any_of(
+        [*assignments.HINTS, *of_shapes, shapes.KEY_HINT, shapes.ARGUMENT_HINT, *strings.DISGUISES]
+    )
 
 
 def is_json(text: bytes) -> bool:
@@ -52,6 +54,7 @@ class Finder:
             yield from assignments.values_named(text, start + named[0].lower().find(b" key") + 1)
 
     def after_string(self, text: bytes, start: int, end: int, value: bytes) -> Iterator[Found]:
+        yield from shapes.in_argument_list(text, start - 1)
         if len(value) <= 80 and re.fullmatch(rb"(?!---)[\w.:/-]+(?: [\w.-]+){0,3}", value):
             for found in assignments.values_after(text, value, start, end):
                 yield found._replace(secret=strings.unescaped(found.secret))

@@ -13,8 +13,12 @@ def _set(words: str) -> frozenset[str]:
 
 
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
-_PASSWORD = re.compile(r"[a-z]*pass(?:words?|wd|phrase|code)|(?:db|pg|ssh)?(?:pass|pwd|pw)")
-_SECRET = re.compile(r"[a-z]*(?:secrets?|token)|credentials?|creds|authorization|auth|cookies?|jwt")
+_PASSWORD = re.compile(
+    r"[a-z]*pass(?:words?|wd|phrase|code)|(?:db|pg|ssh|require)?(?:pass|pwd|pw)|cv[vc]"
+)
+_SECRET = re.compile(
+    r"[a-z]*(?:secrets?|token)|credentials?|creds|authorization|auth|cookies?|jwt|pat"
+)
 KEY_KINDS = _set(
     "api access secret private priv signing sign account encryption encrypt decryption crypto "
     "master license licence auth app application client consumer subscription admin service "
@@ -66,7 +70,15 @@ def judge_name(name: bytes) -> Verdict | None:
         before = words[place - 1] if place else ""
         verdict = _judge_word(before, words[place], is_setting=is_setting)
         if verdict:
-            is_vague = words[place] in ("auth", "authorization", "jwt", "cookie", "pw", "pass")
+            is_vague = words[place] in (
+                "auth",
+                "authorization",
+                "jwt",
+                "cookie",
+                "pw",
+                "pass",
+                "pat",
+            )
             is_about_it = (is_setting and not is_vague) or _QUALIFIERS.issuperset(
                 words[place + 1 :]
             )
@@ -77,6 +89,8 @@ def judge_name(name: bytes) -> Verdict | None:
 def _judge_word(before: str, word: str, *, is_setting: bool) -> Verdict | None:
     if _PASSWORD.fullmatch(word):
         return None if word == "pass" and before in _OPEN_PASSES else "password"
+    if word == "pat" and not (is_setting and before):
+        return None
     if _SECRET.fullmatch(word):
         return None if word == "token" and before in _OPEN_TOKENS else "secret"
     kind, is_key, rest = word.rpartition("key")

@@ -6,7 +6,7 @@ from replayscope.redaction.names import judge_name, words_in
 
 _BLANK = re.compile(
     rb"""(?x)
-    \$\{[^}]*\}? | \$\(.* | \$?\{\{.* | \#?\{[A-Za-z_][\w.\[\]'"()-]*\} | \{\} | \W
+    \$\{[^}]*\}? | \$\(.* | \$?\{\{.* | \#?\{[A-Za-z_][A-Za-z_.\[\]'"()-]*\d?\]?\} | \{\} | \W
     | \$(?:[A-Z][A-Z_]+\d?|\d|env:\w+) | %[A-Z_]+% | %(?:\(\w+\))?[srv] | <%.*
     | <[A-Za-z][A-Za-z _-]*> | \*{3,} | x{4,} | X{4,} | \.{3} | \xe2\x80\xa6
     | \[(?i:redacted|filtered|hidden|masked)\] | \[(?:[a-z-]+-)?\d+\**\]
@@ -18,12 +18,15 @@ _TYPES = (
     rb"secretstr|unknown|varchar"
 )
 _TYPE = re.compile(rb"(?i)" + _TYPES)
-_NOTHING = re.compile(rb"(?i)true|false|null|none|nil|undefined|yes|no|on|off|![01]|bearer")
+_NOTHING = re.compile(
+    rb"(?i)true|false|null|none|nil|undefined|yes|no|on|off|![01]|bearer|inherit|read|write"
+)
 _FETCH_MODES = (b"include", b"omit", b"same-origin")
 _EXPRESSION = re.compile(
     rb"""(?x)
     (?: [&*]? \$? [A-Za-z_]\w{0,80} (?: (?:\??\.|->|::) [A-Za-z_]\w{0,80} ){0,9} !?
-        (?: \( (?: [^()\n]{0,200} (?:\)(?![A-Za-z0-9])|\() | \s | \Z )
+        (?! [(\[] \d{1,4} [)\]] (?!\S) )
+        (?: \( (?: [^()\n]{0,200} (?:\)(?![A-Za-z0-9])|\(|,\r?\n) | \s | \Z )
           | \[ (?: ["'] | [\w.]{1,60},\  | [A-Z]\w{1,60}\[ | [\w., |\[:-]{1,60}\](?![A-Za-z0-9]) )
           | < [\w ,&'<]{1,60} > (?![A-Za-z0-9]) )
       | (?:await|new|function|async|lambda|not|if|typeof|yield) [ (]
@@ -68,8 +71,9 @@ def is_reference(name: bytes, value: bytes, *, in_code: bool) -> bool:
     if not _VARIABLE.fullmatch(value):
         return False
     if in_code:
+        is_token = name.endswith((b"token", b"Token"))
         is_short = len(value) == 1 or value in (b"key", b"value", b"name")
-        return is_short or _names_a_secret(value) or len(words_in(value)) > 1 or name == b"token"
+        return is_short or _names_a_secret(value) or len(words_in(value)) > 1 or is_token
     is_spelt_as_code = value.startswith((b"$", b"@")) or (b"_" in value and value.isupper())
     is_spelt_as_code |= judge_name(name) == "secret" and len(words_in(value)) > 2
     return _names_a_secret(value) and (is_spelt_as_code or (value == name and b"_" in value))

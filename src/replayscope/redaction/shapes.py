@@ -15,14 +15,16 @@ _LOCAL_PART = re.compile(rb"[\w.%+\x80-\xff-]{1,64}")
 _DOMAIN = re.compile(
     rb"@[A-Za-z0-9\x80-\xff-]{1,63}(?:\.[A-Za-z0-9-]{1,63}){0,8}\.[A-Za-z]{2,24}\b"
 )
+_GO_LOGIN = re.compile(rb"\w:(?P<secret>[^\s\"']+)\Z")
 _ISSUED = re.compile(
     rb"4\d{12}(?:\d{3}){0,2}|(?:5[0-8]|2[2-7]|35|6\d)\d{14}(?:\d{3})?|3[47]\d{13}|3[0689]\d{12}"
 )
 _DIGITS = re.compile(
-    rb"(?<![\w.])(?<![\w]-)(?:\d{13,16}"
-    rb"|\d{4}([ -])(?:\d{6}\1\d{4,5}|\d{4}\1\d{4}\1\d{4}(\1\d{3})?))"
+    rb"(?<!\w)(?<!\d\.)(?<!\w-)(?:\d{13,16}"
+    rb"|\d{4}([ -]|\xc2\xa0)(?:\d{6}\1\d{4,5}|\d{4}\1\d{4}\1\d{4}(\1\d{3})?))"
     rb"(?!\w|[.-]\w)"
 )
+_OPTIONS = rb"(?:\\\r?\n ?|[^\n|;&]){0,200}?"
 _WORD = rb"""(?:'(?P<a>[^'\n]+)|"(?P<b>[^"\n]+)|(?P<c>[^\s"'-]\S*))"""
 
 
@@ -55,12 +57,15 @@ _URL_LOGIN = _placed(
     "password",
     rb"://",
     # Digits and a slash are a port and a path.
-    rb"(?:[^\s/:\"']{0,200}:(?!\d{2,5}[/?#])(?P<secret>[^\s\"']{1,300}?)@(?![^\s/\"']{0,99}@)"
+    rb"(?:[^\s/:\"']{0,200}:(?!\d{2,5}[/?#])(?P<secret>[^\s\"']{1,300}?)@(?![^\s?\"']{0,99}[\w]@)"
     rb"|(?P<token>(?=[\w-]*\d)[\w-]{20,200})@)",
 )
 
 
 def _email(text: bytes, at: int) -> Found | None:
+    if text.startswith(b"@tcp(", at):  # Go's name for a database.
+        match = _GO_LOGIN.search(text, max(0, at - 300), at)
+        return found_in(match, "password", is_named=True) if match else None
     domain = _DOMAIN.match(text, at)
     local = _LOCAL_PART.match(text[max(0, at - 65) : at][::-1])
     if not domain or not local or _FILE_TYPES.search(domain[0]):
@@ -79,11 +84,11 @@ def _email(text: bytes, at: int) -> Found | None:
 
 
 def _card(text: bytes, near: int) -> Found | None:
-    match = _DIGITS.match(text, near) or _DIGITS.match(text, near + 1)
+    match = _DIGITS.search(text, near, near + 40)
     if match is None:
         return None
     for end in (match.end(), match.end() - len(match[2] or b"")):  # The last three may be a CVV.
-        digits = text[match.start() : end].translate(None, b" -")
+        digits = text[match.start() : end].translate(None, b" -\xc2\xa0")
         if _ISSUED.fullmatch(digits) and _passes_luhn(digits):
             return Found(match.start(), end, "card", text[match.start() : end])
     return None
@@ -125,14 +130,14 @@ SHAPES = [
         rb"(?!\d+:\d+\s)(?:'[^\s:']*:(?P<a>[^'\n]+)|\"[^\s:\"]*:(?P<b>[^\"\n]+)"
         rb"|[\w.@+-]{1,200}:(?!//)(?P<c>\S+))",
     ),
-    _placed("password", rb"mysql|mariadb", rb"\w{0,9} (?:[^\n|;&]{0,200}? )?-p" + _WORD),
-    _placed(
-        "password", rb"sshpass|docker login|az login|mongosh", rb"[^\n|;&]{0,200}? -p ?" + _WORD
-    ),
-    _placed("password", rb"redis-cli", rb"[^\n|;&]{0,200}? -a " + _WORD),
+    _placed("password", rb"mysql|mariadb", rb"\w{0,9}(?= )" + _OPTIONS + rb"(?<=\s)-p" + _WORD),
+    _placed("password", rb"sqlcmd", _OPTIONS + rb" -P " + _WORD),
+    _placed("secret", rb" -b ", rb"[\"']?[\w.-]{1,60}=(?P<secret>[^\"'\n]*[^\s\"'])(?=[\"'])"),
+    _placed("password", rb"sshpass|docker login|az login|mongosh", _OPTIONS + rb" -p ?" + _WORD),
+    _placed("password", rb"redis-cli", _OPTIONS + rb" -a " + _WORD),
     _placed("password", rb"(?i:identified by )", rb"(?='|\")" + _WORD),
     Shape(rb"@", _email),
-    Shape(rb"(?:^|[^0-9.])[2-6]\d{3}(?:\d{9}|[ -]\d{4}[ -]?\d{2})", _card),
+    Shape(rb"(?:^|[^0-9.]|o\.)[2-6]\d{3}(?:\d{9}|[ -]\d{4}[ -]?\d{2}|\xc2\xa0\d{4})", _card),
 ]
 
 _KEY_HEAD = re.compile(rb"-----BEGIN [A-Z0-9 ]{0,20}PRIVATE KEY(?: BLOCK)?-----")
@@ -142,7 +147,18 @@ _KEY_GAP = (
 )
 _KEY_LINE = re.compile(_KEY_GAP + rb"(?P<line>(?:[A-Za-z0-9+/=]|\\+/|\\+u00[23][bBdDfF])++)")
 _KEY_END = re.compile(_KEY_GAP + rb"(?:\+?-----END|=[\w+/]{4}|\Z)")
+_ARGUMENT = re.compile(
+    rb""""(?:mysql|mariadb)\w*"(?:\s*,\s*"[^"\n]*"){0,20}?\s*,\s*"-p(?P<a>(?:[^"\\\n]|\\.)+)"""
+    rb"""|"(?:-u|--user)"\s*,\s*"(?!\d+:)[\w.@+-]{1,200}:(?P<b>(?:[^"\\\n]|\\.)+)"""
+)
+ARGUMENT_HINT = rb'"(?:-u|--user)[\\"]'
 KEY_HINT = b"-----BEGIN "
+
+
+def in_argument_list(text: bytes, start: int) -> Iterator[Found]:
+    """A login on a command line that is given as a list, from the string at `start` on."""
+    if match := _ARGUMENT.match(text, start):
+        yield found_in(match, "password", is_named=True)._replace(is_quoted=True)
 
 
 def private_keys(text: bytes) -> Iterator[Found]:

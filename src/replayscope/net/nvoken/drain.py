@@ -59,6 +59,10 @@ class Drainer(Watcher):
             self.recorder.append([note("drain", cursor=self.cursor, attempts=self.end_spell())])
             self.made_progress()
         self.recorder.append(frames)
+        if frames[-1].event == PAGE:
+            for finding in self.ledger.findings_of(self.ledger.count):
+                if finding.code == "unreadable-frame":
+                    raise ReplayscopeError(f"{self.recorder.path}: {finding.message}")
 
     async def _cut(self) -> None:
         self._announced = False

@@ -11,7 +11,7 @@ from replayscope.capture.files import StrPath, naming
 from replayscope.capture.recording import Received, note, safe_name
 from replayscope.core.errors import ReplayscopeError
 from replayscope.core.fold.ledger import Ledger
-from replayscope.core.json_values import Object, dumps, objects_in
+from replayscope.core.json_values import Object, dumps, load_object, objects_in
 from replayscope.core.model.blocks import string_field
 from replayscope.core.model.events import FINAL_STATUSES, Note
 from replayscope.ingest.recorder import Recorder
@@ -34,6 +34,7 @@ class Invoker(Follower):
         self, client: Client, recorder: Recorder, sent: Object, doubt: Path | None, previews: bool
     ) -> None:
         self._sent, self._doubt = sent, doubt
+        self._joins_by_key = "session_key" in (load_object(str(sent.get("body")).encode()) or {})
         self._admitted = self._is_in_doubt = False
         super().__init__(client, recorder, None, None, Start(), previews=previews, until_idle=False)
 
@@ -48,6 +49,9 @@ class Invoker(Follower):
     async def connect(self) -> Ending:
         if not self._admitted:
             self._accept(*await self._admit())
+        if self._joins_by_key:  # Only now is it known which session that was.
+            await scope.check_session(self.client, self._session_id)
+            self._joins_by_key = False
         return await super().connect()
 
     @property
