@@ -149,8 +149,8 @@ def read(data, chunk=None):
     for start in range(0, len(data), chunk or len(data)):
         reader.feed(data[start : start + (chunk or len(data))])
     reader.finish()
-    (ledger,) = reader.ledgers
-    return rs.History(ledger, "test")
+    (history,) = reader.histories
+    return rs.History(history, "test")
 
 
 def fold(*frames):

@@ -44,7 +44,14 @@ def test_show_json_has_the_designed_shape_and_reads_standard_input():
         run("show", "-", "--at", "41", "--json", input=INCIDENT.read_text("utf-8")).stdout
     )
     assert (state["frame"], state["cursor"], state["drafts"]) == (41, "c5.7", [])
-    assert state["messages"][0].keys() == {"id", "sequence", "turn_id", "role", "content"}
+    assert state["messages"][0].keys() == {
+        "id",
+        "sequence",
+        "turn_id",
+        "thread_id",
+        "role",
+        "content",
+    }
     assert state["turns"][1] == {
         "id": "inv_refund", "status": "running", "attempt": 1, "stop_reason": None, "error": None,
         "usage": None,

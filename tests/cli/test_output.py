@@ -126,7 +126,7 @@ def test_viewers_that_leave_notes_at_once_lose_none(write):
     source, notes = str(write(LIVE)), [Annotation(n, f"note {n}") for n in range(40)]
     with ProcessPoolExecutor(4, multiprocessing.get_context("spawn")) as pool:
         list(pool.map(add_note, [source] * len(notes), notes))
-    assert read_notes(source, None) == notes
+    assert [n.text for n in read_notes(rs.load(source))] == [n.text for n in notes]
 
 
 def test_recording_needs_no_hard_links_and_no_modes(out, monkeypatch):

@@ -76,7 +76,7 @@ HEALTHY = {
     ),
     "an interrupted call": sse(begun(), ASKED, update(change(3, "completed", stop_reason="interrupted"))),
     "a server's own tool": sse(begun(), update(message(2, content=[call() | {"type": "server_tool_use"}])), DONE),
-    "a slow tool": recorded((0, "connected"), (1, begun()), (2, ASKED), (900, update(message(3, "tool", [result()])))),
+    "a slow tool": recorded((0, "connected"), (1, begun()), (2, ASKED), (100, update(message(3, "tool", [result()])))),
     "an outage": recorded((0, "connected"), (1, begun()), (2, "disconnected"), (900, "connected")),
     "a killed recorder": recorded((0, "connected"), (1, begun()), (900, "connected")),
     "an id repeated on a delta": sse(("c1", begun()), ("c1", delta("a"))),

@@ -25,14 +25,14 @@ from replayscope.ingest.reader import Reader
 
 def test_messages_apply_before_changes_in_one_frame():
     history = fold(begun(), delta("hel"), update(change(3, "completed"), message(2)))
-    assert history.ledger.previews.all[0].end_reason == "saved"
+    assert history.at().all_previews[0].end_reason == "saved"
     assert codes(history) == []
 
 
 def test_no_watcher_sees_a_frame_half_applied():
     """Looks between every two lines that the fold runs, as another thread could."""
     reader, seen = Reader(), set()
-    history = rs.History(reader.fold.ledger)
+    history = rs.History(reader.writer.history)
 
     def look(frame, event, argument):
         snapshot = history.at()
@@ -62,7 +62,7 @@ def test_no_watcher_sees_a_frame_half_applied():
 def test_a_preview_goes_and_is_remembered(ending, reason, left):
     history = fold(begun(), delta("he"), delta("l"), ending)
     assert [shown(history, n) for n in (1, 2, 3, 4)] == [[], ["he"], ["hel"], left]
-    log = history.ledger.previews.all[0]
+    log = history.at().all_previews[0]
     assert (log.text_at(), log.ended, log.end_reason) == ("hel", 4, reason)
 
 

@@ -114,7 +114,7 @@ def test_every_exported_log_passes_check(seed, out):
     exported = rs.load(out)
     assert codes(exported) == []
     assert [turn.id for turn in exported.at().turns] == [turn.id for turn in history.at().turns]
-    assert exported.ledger.drafts.all
+    assert exported.at().all_drafts
 
 
 def test_a_mutated_copy_beside_the_original_is_a_mutation():

@@ -10,9 +10,9 @@ from helpers import SAMPLES, SHARED, codes, generated, read, stream_of
 
 import replayscope as rs
 from replayscope.analysis import documents
-from replayscope.analysis.history_rows import Columns, Pieces
+from replayscope.analysis.history_rows import Columns, HistoryRows
 from replayscope.analysis.postmortem import Postmortem
-from replayscope.analysis.schemas import PIECE_SCHEMAS
+from replayscope.analysis.schemas import ROW_SCHEMAS
 from replayscope.capture import writers
 from replayscope.net.servers.nvoken.script import script_of
 from replayscope.present import steps
@@ -62,15 +62,15 @@ def use_everything(history):
     assert "".join(documents.report_html(Postmortem(rs.redact(history)), ""))
     history.search("e -tool:x status:completed")
     steps.effects(history, middle)
-    for step in range(len(history.ledger.step_starts)):
+    for step in range(len(history.steps)):
         steps.step_line(history, step)
-    for name in PIECE_SCHEMAS.keys() - {"sessions"}:
+    for name in ROW_SCHEMAS.keys() - {"sessions"}:
         columns = Columns(name)
-        columns.add(Pieces(history).rows(name))
+        columns.add(HistoryRows(history))
         columns.frame()
     if log := b"".join(writers.as_replies(history)):
         assert codes(read(log), "error") == []
-    stream_of(script_of(history.ledger), 3)
+    stream_of(script_of(history), 3)
 
 
 @pytest.mark.parametrize(

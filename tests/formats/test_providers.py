@@ -90,7 +90,12 @@ def test_we_agree_with_the_anthropic_sdk(path):
             "".join(block.text for block in theirs.content if block.type == "text"),
             [block.input for block in theirs.content if block.type == "tool_use" and whole],
         )
-        assert turn.usage == {name: getattr(theirs.usage, name) for name in turn.usage}
+        thinking = (
+            theirs.usage.output_tokens_details
+            and theirs.usage.output_tokens_details.thinking_tokens
+        )
+        told = theirs.usage.model_dump() | {"reasoning_tokens": thinking}
+        assert turn.usage == {name: told[name] for name in turn.usage}
 
 
 @needs_shared
@@ -203,7 +208,9 @@ def test_a_cut_off_call_remains_a_discarded_preview():
     (turn,) = history.at().turns
     assert (turn.status, turn.usage) == ("incomplete", {"input_tokens": 3, "output_tokens": 9})
     assert history.at().messages[0].content == [text("So far")]
-    assert [p.text_at() for p in history.ledger.previews.all if p.is_discarded] == ['{"a']
+    assert [p.text_at() for p in history.at().all_previews if p.is_discarded_by(len(history))] == [
+        '{"a'
+    ]
 
 
 @pytest.mark.parametrize("ids", [("a", "b"), (None, None)])

@@ -216,4 +216,4 @@ def test_damage_is_never_silent():
 
 def test_a_recording_from_the_future_is_refused():
     with pytest.raises(rs.ReplayscopeError, match="upgrade replayscope"):
-        read(lines({"format": "replayscope", "version": 2}))
+        read(lines({"format": "replayscope", "version": 3}))

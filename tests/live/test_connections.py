@@ -305,5 +305,5 @@ def test_a_draft_follower_never_steps_back_and_bears_a_missing_draft(out):
         live = rs.follow_drafts(
             None, out, routes=urls, until_idle=True, wait=True, base_url=server.url, policy=QUICK
         )
-    assert [each.seq for each in live.ledger.drafts.all] == [3, 7]
+    assert [each.seq for each in live.at().all_drafts] == [3, 7]
     assert (live.at().messages[0].text, live.at().drafts, codes(live)) == ("final", [], [])

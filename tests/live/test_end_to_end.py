@@ -42,7 +42,7 @@ def test_following_draining_and_loading_agree(generation, tmp_path, write):
         where = {"base_url": server.url}
         followed = rs.follow(server.session_id, tmp_path / "f", until_idle=True, **where)
         drained = rs.drain(server.session_id, tmp_path / "d", **where)
-    assert len(followed.ledger.previews.all) == len(loaded.ledger.previews.all)
+    assert len(followed.at().all_previews) == len(loaded.at().all_previews)
     for history in (followed, drained, rs.load(tmp_path / "f"), rs.load(tmp_path / "d")):
         assert saved_state(history.at()) == saved_state(loaded.at())
         assert saved_state(history.at("turn:3")) == saved_state(loaded.at("turn:3"))

@@ -206,8 +206,8 @@ def test_a_draft_takes_its_number_from_its_notification_and_shows_a_retry(has_se
         "/drafts/d": [answer({"blocks": [text(s)]} | ({"seq": n} if has_seq else {})) for n, s in steps],
     }  # fmt: skip
     with Scripted(routes) as server, rs.follow_drafts(None, out, base_url=server.url) as live:
-        eventually(lambda: len(live.ledger.drafts.all) == 4)
-    assert [(d.attempt, d.seq) for d in live.ledger.drafts.all] == [(1, 1), (1, 4), (2, 1), (2, 2)]
+        eventually(lambda: len(live.at().all_drafts) == 4)
+    assert [(d.attempt, d.seq) for d in live.at().all_drafts] == [(1, 1), (1, 4), (2, 1), (2, 2)]
     assert codes(live, "error", "warning") == []
 
 

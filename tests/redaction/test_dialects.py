@@ -16,9 +16,11 @@ from helpers import (
     sse,
     stream_of,
 )
+from traffic import exchange, har
 
 import replayscope as rs
 from replayscope.dialects.registry import DIALECTS
+from replayscope.dialects.traffic.dialect import PROVIDERS
 from replayscope.net.servers.nvoken.generator import SHAPES, generate
 
 SAID = '{"note": "so PASSWORD=qqqqqzzzzzqqqqq ok", "pin_secret": 770077}'
@@ -28,7 +30,14 @@ PIECES = [SAID[n : n + 3] for n in range(0, len(SAID), 3)]
 def placed(path, value):
     """A payload with the value at a dotted path."""
     for name in reversed(path.split(".")):
-        is_list = name in ("choices", "tool_calls", "reasoning_details", "content", "thinking")
+        is_list = name in (
+            "choices",
+            "tool_calls",
+            "reasoning_details",
+            "content",
+            "thinking",
+            "summary",
+        )
         value = {name: [value] if is_list and isinstance(value, dict) else value}
     return value
 
@@ -65,7 +74,8 @@ def chat(path):
         parts = payload["choices"][0]["delta"].get("content")
         for part in parts if isinstance(parts, list) else ():
             part["type"] = "text" if "text" in part else "thinking"
-            for thought in part["thinking"] if isinstance(part.get("thinking"), list) else ():
+            thoughts = part.get("thinking") or part.get("summary")
+            for thought in thoughts if isinstance(thoughts, list) else ():
                 thought["type"] = "text"
         payload["choices"][0]["logprobs"] = {"content": [{"token": piece}]}
         return {"id": "c", **payload}
@@ -84,10 +94,16 @@ def responses(path):
     )
 
 
+def headless(path):
+    head = {"type": "stream_event", "session_id": "s"}
+    deltas = ({"index": 0, **placed(path, piece)["event"]} for piece in PIECES)
+    return lines(*(head | {"event": each} for each in deltas))
+
+
 CHAT_FIELDS = (
-    "content content.text content.thinking content.thinking.text refusal reasoning "
-    "reasoning_content reasoning_details.text reasoning_details.summary audio.transcript "
-    "tool_calls.function.arguments function_call.arguments"
+    "content content.text content.thinking content.thinking.text content.summary.text refusal reasoning "
+    "reasoning_content reasoning_text reasoning_details.text reasoning_details.summary audio.transcript "
+    "tool_calls.function.arguments tool_calls.custom.input function_call.arguments"
 )
 STREAMS = {
     "nvoken": (nvoken, "text thinking delta"),
@@ -96,6 +112,7 @@ STREAMS = {
     "openai-chat": (chat, " ".join(f"choices.delta.{name}" for name in CHAT_FIELDS.split())),
     "openai-responses": (responses, "delta delta.stdout delta.stderr"),
     "claude-code": (None, ""),
+    "claude-code-stream": (headless, "event.delta.text event.delta.thinking event.delta.partial_json"),
 }  # fmt: skip
 each_place = pytest.mark.parametrize(
     ("name", "path"), [(name, path) for name in STREAMS for path in STREAMS[name][1].split()]
@@ -108,6 +125,7 @@ def raw(history):
 
 def test_every_place_that_a_dialect_declares_is_tried_here():
     tried = {name: set(paths.split()) for name, (_, paths) in STREAMS.items()}
+    tried["traffic"] = set().union(*(tried[name] for name in PROVIDERS))
     assert {name: set(dialect.fragments) for name, dialect in DIALECTS.items()} == tried
 
 
@@ -115,7 +133,15 @@ def test_every_place_that_a_dialect_declares_is_tried_here():
 def test_a_split_secret_goes(name, path):
     history = read(STREAMS[name][0](path))
     clean = raw(rs.redact(history))
-    assert history.ledger.format == name and "q" in raw(history)
+    assert history.traits.dialect == name and "q" in raw(history)
+    assert not any(piece in clean for piece in ("qq", "zz", "77")) and "PA" in clean
+
+
+@pytest.mark.parametrize("name", PROVIDERS)
+def test_a_split_secret_goes_from_exchanges_that_overlap(name):
+    build, paths = STREAMS[name]
+    body = build(paths.split()[0])
+    clean = raw(rs.redact(read(har(exchange(["a"], body, took=2), exchange(["b"], body, 1)))))
     assert not any(piece in clean for piece in ("qq", "zz", "77")) and "PA" in clean
 
 

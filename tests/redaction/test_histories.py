@@ -46,7 +46,7 @@ SECRETS = {
 
 def everything(history):
     raw = b"".join(history.frame(n + 1).data for n in range(len(history))).decode()
-    previews = [log.text_at() for log in history.ledger.previews.all]
+    previews = [log.text_at() for log in history.at().all_previews]
     return "\n".join([raw, *previews, str(history.at()), str(history.findings)])
 
 
@@ -155,7 +155,7 @@ def test_a_lost_fragment_leaves_no_piece_of_a_secret():
     history = fold(
         begun(), delta(said[:17]), resync(), delta(said[24:]), update(message(2, content=said))
     )
-    texts = [log.text_at() for log in rs.redact(history).ledger.previews.all]
+    texts = [log.text_at() for log in rs.redact(history).at().all_previews]
     assert not any(piece in "".join(texts) for piece in ("corr", "tery"))
     assert texts[1].endswith(" it is")
 

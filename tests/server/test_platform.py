@@ -48,4 +48,4 @@ def test_two_hundred_partials_give_about_five_notifications_a_second(out, tmp_pa
     assert 6 <= len(hints) <= seconds * 5 + 3
     assert all(hint.keys() == {"messageId", "seq"} for hint in hints)
     assert (live.at().drafts, live.at().messages[0].text) == ([], "The end")
-    assert len(rs.load(out).ledger.drafts.all) == 200
+    assert len(rs.load(out).at().all_drafts) == 200

@@ -28,7 +28,8 @@ from replayscope.core.model.events import Compaction
 from replayscope.net.servers.nvoken.generator import generate
 
 SCRIPT = generate(11, 6).script
-SOURCE = read(stream_of(SCRIPT)).at()
+HISTORY = read(stream_of(SCRIPT))
+SOURCE = HISTORY.at()
 
 
 def client_for(server, **options):
@@ -124,7 +125,7 @@ def test_answers_validate_against_the_published_contracts(generation):
 
 def test_cursors_deltas_and_previews():
     path = f"/v1/sessions/{SCRIPT.session_id}/transcript/stream"
-    early, late = SOURCE.ledger.cursors[0], SOURCE.ledger.cursors[-4]
+    early, late = HISTORY.connections.cursors[0], HISTORY.connections.cursors[-4]
     with rs.serve(SCRIPT) as server, client_for(server) as http:
         assert b".delta" not in http.get(path, params={"deltas": "false"}).content
         assert b".delta" in http.get(path).content

@@ -31,6 +31,7 @@ from scripted import STREAM, Scripted, answer
 
 import replayscope as rs
 from replayscope.capture.notes import Annotation, add_note, read_notes
+from replayscope.core.model.traits import Patience
 from replayscope.tui import feeds
 from replayscope.tui.app import ReplayscopeApp
 from replayscope.tui.comparison import Comparison
@@ -109,7 +110,7 @@ def test_recording_goes_on_while_paused_and_the_status_tells_the_truth(out):
 def test_a_running_turn_that_says_nothing_shows_as_stalled(out):
     async def story(user, press):
         await user.sees("● live", "frame 2 of 2")
-        live.ledger.stall_after = 0.1
+        live.ledger.patience = Patience(stall_after=0.1)
         await user.sees("stalled: no output for")
 
     with Scripted(
@@ -153,7 +154,7 @@ def test_travel_search_copy_and_notes(write):
         await user.sees("Show the waterfall")
 
     drive(feeds.FileFeed(str(path), None), story)
-    assert [note.text for note in read_notes(str(path), "sess_refund_demo")] == ["The gateway"]
+    assert [note.text for note in read_notes(rs.load(path))] == ["The gateway"]
 
 
 def test_hostile_text_stays_text_in_every_pane(write):

@@ -8,8 +8,9 @@ from typing import Any
 import polars as pl
 import polars.selectors as cs
 
-from replayscope.analysis.scan import Scan, table_errors
-from replayscope.analysis.schemas import SCHEMAS, TABLES
+from replayscope.analysis.scan import Scan
+from replayscope.analysis.schemas import TABLES
+from replayscope.analysis.stored import has_our_columns, table_errors
 from replayscope.capture.output import keep_private
 
 _FORMULA = r"^([\s\x{FEFF}]*[=+\-@＝＋－＠]|[\t\r\n])"
@@ -62,7 +63,7 @@ def is_our_table(path: Path) -> bool:
                 columns = list(pl.read_parquet_schema(file))
             except (pl.exceptions.PolarsError, OSError):
                 return False
-    return columns == list(SCHEMAS[path.stem])
+    return has_our_columns(path.stem, columns)
 
 
 def _for_spreadsheets(table: pl.LazyFrame) -> pl.LazyFrame:

@@ -5,11 +5,12 @@ from collections.abc import Iterable, Iterator
 from itertools import chain
 
 from replayscope.analysis.postmortem import MOST_LISTED, Postmortem
+from replayscope.core.model.usage import TOKEN_COUNTS
 from replayscope.core.query.history import History
-from replayscope.core.query.turns import TOKEN_COUNTS
+from replayscope.core.wording import span_text
 from replayscope.present import html, plain
 from replayscope.present.conversation import Conversation, Entry
-from replayscope.present.text import clock_text, inert, inert_line, joined, span_text
+from replayscope.present.text import clock_text, inert, inert_line, joined
 
 _MARKUP = re.compile(r"[\\`*_\[\]<>&|~$#!@]|(?<=:)/|(?<=www)\.")
 
@@ -49,7 +50,7 @@ def _entries(entries: Iterable[Entry], level: str) -> Iterator[str]:
 
 def conversation_markdown(history: History) -> Iterator[str]:
     entries = Conversation(history, history.at(), discarded=True).entries()
-    title = f"# Session {_words(history.session_id or history.ledger.format)}"
+    title = f"# Session {_words(history.name)}"
     return _paragraphs(chain([title], _entries(entries, "##")))
 
 

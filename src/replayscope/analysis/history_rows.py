@@ -1,25 +1,26 @@
-"""One history's facts as rows. `tables` unites such pieces into the public tables."""
+"""One history's facts as rows. `tables` unites the rows of many into the public tables."""
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterable, Iterator
 from datetime import datetime, timedelta
 from functools import cached_property
+from heapq import merge
+from operator import attrgetter
 from typing import Any
 
 import polars as pl
 
-from replayscope.analysis.schemas import PIECE_SCHEMAS
+from replayscope.analysis.schemas import ROW_SCHEMAS
 from replayscope.capture.files import printable_name
 from replayscope.core.json_values import Object, chunks, compact
 from replayscope.core.model import blocks
-from replayscope.core.model.events import Closing, Message, Note, Resync
+from replayscope.core.model.events import Message, Resync
 from replayscope.core.model.facts import NEVER, TurnLog
+from replayscope.core.model.usage import TOKEN_COUNTS, cost_in, prompt_tokens, tokens_in
 from replayscope.core.query.history import History
-from replayscope.core.query.turns import TOKEN_COUNTS, Turn
 from replayscope.core.wording import clip
 from replayscope.dialects.nvoken.rows import user_of
 
-Row = tuple[Any, ...]
 _ROWS_AT_A_TIME = 4000
 
 
@@ -35,67 +36,105 @@ def _known(frame: int) -> int | None:
     return None if frame == NEVER else frame
 
 
-class Pieces:
-    """Each method named after a table yields that table's rows, in its schema's order."""
+def _within(frames: list[int], first: int, last: int) -> int:
+    return bisect_right(frames, last) - bisect_left(frames, first)
+
+
+class HistoryRows:
+    """Each method named after a table yields its rows. A column that a row lacks is null."""
 
     def __init__(self, history: History) -> None:
-        self._history, self._ledger = history, history.ledger
-        self._last, self._file = history.at(), printable_name(history.source)
-        self._session = history.session_id or self._file
+        self._history, self._last = history, history.at()
+        self.file = printable_name(history.source)
+        self.session = history.session_id or self.file
 
-    def rows(self, name: str) -> Iterable[Row]:
-        method: Callable[[], Iterable[Row]] = getattr(self, name)
+    def rows(self, name: str) -> Iterable[Object]:
+        method: Callable[[], Iterable[Object]] = getattr(self, name)
         return method()
 
     @cached_property
-    def _metadata(self) -> str | None:
-        metadata = self._last.session.get("metadata")
-        return None if metadata is None else compact(metadata)
-
-    @cached_property
     def _connects(self) -> list[int]:
-        marks = self._ledger.marks
-        return [m.frame for m in marks if isinstance(m.event, Note) and m.event.kind == "connected"]
+        return [spell.first for spell in self._history.connections.spells]
 
-    def sources(self) -> Iterator[Row]:
-        user = user_of(self._last.session)
-        reconnects = len(self._connects) - 1 if self._connects else None
-        yield self._session, self._file, self._ledger.format, user, self._metadata, reconnects
+    @property
+    def _messages(self) -> Iterable[Message]:
+        standing, withdrawn = self._last.messages, self._last.withdrawn
+        return merge(standing, withdrawn, key=attrgetter("sequence")) if withdrawn else standing
 
-    def message_keys(self) -> Iterable[Row]:
-        session = self._session
-        return (
-            (session, m.turn_id, m.sequence, m.agent, m.created_at) for m in self._last.messages
-        )
+    def _place(self, message: Message) -> Object:
+        withdrawal = self._last.withdrawal_of(message)
+        return {
+            "turn_id": message.turn_id,
+            "thread_id": message.thread_id,
+            "frame": message.frame,
+            "sequence": message.sequence,
+            "withdrawn_frame": withdrawal and withdrawal.frame,
+        }
 
-    def turns(self) -> Iterator[Row]:
-        resyncs: dict[str | None, list[int]] = {}
-        for frame, event in self._ledger.marks:
+    def sources(self) -> Iterator[Object]:
+        metadata = self._last.session.get("metadata")
+        yield {
+            "format": self._history.traits.format,
+            "user": user_of(self._last.session),
+            "metadata": None if metadata is None else compact(metadata),
+            "reconnects": len(self._connects) - 1 if self._connects else None,
+        }
+
+    def message_keys(self) -> Iterator[Object]:
+        for message in self._messages:
+            yield {
+                "turn_id": message.turn_id,
+                "thread_id": message.thread_id,
+                "sequence": message.sequence,
+                "agent": message.agent,
+                "created_at": message.created_at,
+            }
+
+    def threads(self) -> Iterator[Object]:
+        for thread in self._last.threads:
+            yield {
+                "thread_id": thread.id,
+                "parent_thread_id": thread.parent_id,
+                "call_id": thread.call_id,
+                "title": thread.title,
+            }
+
+    def turns(self) -> Iterator[Object]:
+        last, resyncs = self._last, dict[str | None, list[int]]()
+        for frame, event in self._history.steps.marks(1, last.frame):
             if isinstance(event, Resync):
                 resyncs.setdefault(event.turn_id, []).append(frame)
-        for log in self._last.turn_logs:
-            turn = self._last.turn(log)
+        for log in last.turn_logs:
+            turn, final = last.turn(log), last.final_of(log)
             queued, started = self._queued_and_started(log)
-            span = (log.frame, log.final.frame if log.final else NEVER)
+            span = (log.frame, final.frame if final else NEVER)
             previews = log.previews or ()
             resynced = len(resyncs.get(log.id, ())) + _within(resyncs.get(None, []), *span)
             was_watched = bool(previews or resynced)
-            lost = [p for p in previews if p.kind == "text" and p.is_discarded]
-            yield (
-                self._session, log.id, None, log.frame, turn.status, turn.stop_reason,
-                _field(turn.error, "code"), _field(turn.error, "message"), None,
-                _field(turn.provenance, "served_model"), None, None, queued, started,
-                turn.ended_at, _between(queued, started),
-                _between(queued or started, previews[0].emitted_at if previews else None),
-                turn.duration, turn.attempt,
-                len(self._last.retries_of(log)) if turn.attempt else None,
-                resynced if was_watched else None,
-                _within(self._connects, *span) if self._connects else None,
-                sum(len(p.text_at()) for p in lost) if was_watched else None,
-                None, None, None, *self._usage(turn),
-            )  # fmt: skip
+            lost = [p for p in previews if p.kind == "text" and p.is_discarded_by(last.frame)]
+            yield {
+                "turn_id": log.id,
+                "frame": log.frame,
+                "status": turn.status,
+                "stop_reason": turn.stop_reason,
+                "error_code": _field(turn.error, "code"),
+                "error_message": _field(turn.error, "message"),
+                "served_model": _field(turn.provenance, "served_model"),
+                "queued_at": queued,
+                "started_at": started,
+                "ended_at": turn.ended_at,
+                "queue_time": _between(queued, started),
+                "time_to_first_preview": _between(queued or started, _first_preview(log)),
+                "duration": turn.duration if turn.is_final else None,
+                "attempts": turn.attempt,
+                "retries": len(last.retries_of(log)) if turn.attempt else None,
+                "resyncs": resynced if was_watched else None,
+                "reconnects": _within(self._connects, *span) if self._connects else None,
+                "discarded_chars": sum(len(p.text_at()) for p in lost) if was_watched else None,
+            }
 
-    def _queued_and_started(self, log: TurnLog) -> tuple[datetime | None, datetime | None]:
+    @staticmethod
+    def _queued_and_started(log: TurnLog) -> tuple[datetime | None, datetime | None]:
         queued = started = None
         for change in log.changes:
             time = change.occurred_at
@@ -105,136 +144,194 @@ class Pieces:
                 started = min(started or time, time)
         return queued, started
 
-    @staticmethod
-    def _usage(turn: Turn) -> Row:
-        return (*map(turn.tokens, TOKEN_COUNTS), turn.cost)
+    def model_calls(self) -> Iterator[Object]:
+        for log in self._last.turn_logs:
+            calls = self._last.model_calls_of(log)
+            for call in calls:
+                is_one_request = bool(log.model_calls) or tokens_in(call.usage, "model_calls") == 1
+                first_preview = _first_preview(log) if len(calls) == 1 else None
+                yield {
+                    "model_call_id": call.id or f"{self.session}/{call.key}",
+                    "thread_id": call.thread_id,
+                    "turn_id": call.turn_id,
+                    "frame": call.frame,
+                    "served_model": call.model,
+                    "http_status": call.http_status,
+                    "stop_reason": call.stop_reason,
+                    "sent_at": call.sent_at,
+                    "time_to_first_byte": _between(call.sent_at, call.first_byte_at),
+                    "time_to_first_preview": _between(call.sent_at, first_preview),
+                    "duration": _between(call.sent_at, call.ended_at),
+                    **{name: tokens_in(call.usage, name) for name in TOKEN_COUNTS},
+                    "context_tokens": call.context_tokens
+                    or (prompt_tokens(call.usage) if is_one_request else None),
+                    "cost": cost_in(call.usage),
+                }
 
-    def changes(self) -> Iterator[Row]:
-        for c in filter(self._last.sees, self._ledger.changes):
-            yield (
-                self._session, c.turn_id, c.frame, c.revision, c.status, c.occurred_at,
-                c.through_sequence, c.stop_reason, _field(c.error, "code"),
-            )  # fmt: skip
+    def changes(self) -> Iterator[Object]:
+        for change in self._history.steps.changes(1, self._last.frame):
+            yield {
+                "turn_id": change.turn_id,
+                "frame": change.frame,
+                "revision": change.revision,
+                "status": change.status,
+                "occurred_at": change.occurred_at,
+                "through_sequence": change.through_sequence,
+                "stop_reason": change.stop_reason,
+                "error_code": _field(change.error, "code"),
+            }
 
-    def messages(self) -> Iterator[Row]:
-        for m in self._last.messages:
-            outlines = blocks.outlines(m.raw_content)
-            texts = [blocks.plain(each.text) for each in outlines if each.type == "text"]
-            yield (
-                self._session, m.turn_id, m.frame, m.sequence, m.id, m.role, m.label, m.created_at,
-                len(outlines), "".join(texts) if texts else None,
-            )  # fmt: skip
+    def messages(self) -> Iterator[Object]:
+        for message in self._messages:
+            outlines = blocks.outlines(message.raw_content)
+            has_text = any(each.type == "text" for each in outlines)
+            yield self._place(message) | {
+                "message_id": message.id,
+                "role": message.role,
+                "label": message.label,
+                "created_at": message.created_at,
+                "blocks": len(outlines),
+                "text": message.text if has_text else None,
+            }
 
-    def blocks(self) -> Iterator[Row]:
-        for m in self._last.messages:
-            content: list[Any] = []
-            for position, block in enumerate(blocks.outlines(m.raw_content)):
-                content = content or ([] if block.body else m.content)
-                is_result = blocks.is_result(block.type)
-                body = blocks.plain(block.body) if block.body else compact(content[position])
-                yield (
-                    self._session, m.turn_id, m.frame, m.sequence, position, m.role, block.type,
-                    block.name, block.tool_use_id or block.id,
-                    bool(block.is_error) if is_result else None, body,
-                )  # fmt: skip
+    def blocks(self) -> Iterator[Object]:
+        for message in self._messages:
+            bodies = (
+                (p, b) for p in self._last.pieces_of(message) for b in blocks.bodies(p.raw_content)
+            )
+            for position, (piece, (block, text, _)) in enumerate(bodies):
+                yield self._place(piece) | {
+                    "position": position,
+                    "role": message.role,
+                    "type": block.type,
+                    "name": block.name,
+                    "call_id": block.tool_use_id or block.id,
+                    "is_error": block.has_failed if blocks.is_result(block.type) else None,
+                    "body": text,
+                }
 
-    def tool_calls(self) -> Iterator[Row]:
+    def tool_calls(self) -> Iterator[Object]:
         tools, last = self._history.tools, self._last
         for call, result in tools.pairs(last):
-            asked: Message = call.message
-            answered = result.message.created_at if result else None
-            error = None
-            if result and result.is_error:
-                error = clip(
-                    blocks.plain(result.outline.body),
-                    500,
-                )
-            yield (
-                self._session, asked.turn_id, asked.frame, asked.sequence, call.place,
-                call.call_id, call.name, tools.state(last, call, result),
-                result and result.is_error, asked.created_at, answered,
-                _between(asked.created_at, answered),
-                blocks.plain(call.outline.input) or None,
-                result and result.message.sequence, result and result.size, error,
-            )  # fmt: skip
+            row = self._place(call.message) | {
+                "position": call.place,
+                "call_id": call.call_id,
+                "name": call.name,
+                "status": tools.state(last, call, result),
+                "called_at": call.message.created_at,
+                "input": call.text or None,
+            }
+            if result:
+                row |= {
+                    "is_error": result.is_error,
+                    "answered_at": result.message.created_at,
+                    "latency": tools.duration(last, call, result),
+                    "result_sequence": result.message.sequence,
+                    "result_bytes": result.size,
+                    "error": clip(result.text, 500) if result.is_error else None,
+                }
+            yield row
 
-    def previews(self) -> Iterator[Row]:
-        for p in self._ledger.previews.all[:]:
-            yield (
-                self._session, self._file, p.turn_id, p.frame, p.attempt, p.kind, p.emitted_at,
-                len(p.fragment_ends), p.gap_frame != NEVER, _known(p.ended), p.end_reason,
-                p.is_discarded, p.text_at(),
-            )  # fmt: skip
+    def previews(self) -> Iterator[Object]:
+        for log in self._last.all_previews:
+            yield {
+                "turn_id": log.turn_id,
+                "frame": log.frame,
+                "attempt": log.attempt,
+                "kind": log.kind,
+                "emitted_at": log.emitted_at,
+                "fragments": len(log.fragment_ends),
+                "gap": log.gap_frame != NEVER,
+                "ended_frame": _known(log.ended),
+                "end_reason": log.end_reason,
+                "discarded": log.is_discarded_by(self._last.frame),
+                "text": log.text_at(),
+            }
 
-    def drafts(self) -> Iterator[Row]:
-        for d in self._ledger.drafts.all[:]:
-            yield (
-                self._session, d.turn_id, d.frame, d.attempt, d.seq, self._ledger.time_of(d.frame),
-                _known(d.ended), d.end_reason, len(d.raw_blocks), d.text,
-            )  # fmt: skip
+    def drafts(self) -> Iterator[Object]:
+        for draft in self._last.all_drafts:
+            yield {
+                "turn_id": draft.turn_id,
+                "frame": draft.frame,
+                "attempt": draft.attempt,
+                "seq": draft.seq,
+                "time": self._history.steps.time_at(draft.frame),
+                "ended_frame": _known(draft.ended),
+                "end_reason": draft.end_reason,
+                "blocks": len(draft.raw_blocks),
+                "text": draft.text,
+            }
 
-    def frames(self) -> Iterator[Row]:
-        ledger, count, frame = self._ledger, self._last.frame, 0
-        kinds = (k for step, k in enumerate(ledger.step_kinds) for _ in ledger.step_frames(step))
-        for _, batch in ledger.frames.batches(count):
+    def frames(self) -> Iterator[Object]:
+        steps = self._history.steps
+        kinds = (steps.kind(step) for step in range(len(steps)) for _ in steps.frames(step))
+        for (before, _, _), batch in self._history.batches(self._last.frame):
             for index, event in enumerate(batch.events):
-                frame += 1
-                yield (
-                    self._session, self._file, frame, ledger.times[frame - 1],
-                    batch.arrivals[index] if batch.arrivals else None, event or None, next(kinds),
-                    batch.ids.get(index), len(batch.payloads[index]),
-                )  # fmt: skip
+                yield {
+                    "frame": before + index + 1,
+                    "time": steps.time_at(before + index + 1),
+                    "arrived_at": batch.arrivals[index] if batch.arrivals else None,
+                    "event": event or None,
+                    "kind": next(kinds),
+                    "id": batch.ids.get(index),
+                    "bytes": len(batch.payloads[index]),
+                }
 
-    def connections(self) -> Iterator[Row]:
-        marks = [mark for mark in self._ledger.marks if not isinstance(mark.event, Resync)]
-        for (frame, note), ending in zip(marks, [*marks[1:], None], strict=False):
-            if not isinstance(note, Note) or note.kind != "connected":
-                continue
-            end, why = (ending.frame, ending.event) if ending else (self._last.frame + 1, None)
-            if isinstance(why, Note) and why.kind in ("connected", "torn", "drain", "server"):
-                why = None  # The recorder was killed, at a time that nobody wrote down.
-            reason = why.reason if isinstance(why, Note | Closing) else None
-            opened, closed = self._ledger.time_of(frame), self._ledger.time_of(end) if why else None
-            yield (
-                self._session, self._file, note.turn_id, frame, opened, closed,
-                _between(opened, closed), end - frame - 1, note.cursor, note.attempts, reason,
-            )  # fmt: skip
+    def connections(self) -> Iterator[Object]:
+        time_at = self._history.steps.time_at
+        for first, last, opening, ending in self._history.connections.spells:
+            opened, closed = time_at(first), time_at(last) if ending else None
+            yield {
+                "turn_id": opening.turn_id,
+                "frame": first,
+                "opened_at": opened,
+                "closed_at": closed,
+                "duration": _between(opened, closed),
+                "frames": min(last, self._last.frame) - first - bool(ending),
+                "cursor": opening.cursor,
+                "attempts": opening.attempts,
+                "end_reason": ending and ending.reason,
+            }
 
-    def findings(self) -> Iterator[Row]:
-        for f in self._history.findings:
-            yield self._session, self._file, f.turn_id, f.frame, f.code, f.severity, f.message
+    def findings(self) -> Iterator[Object]:
+        return (finding.to_json() for finding in self._history.findings)
 
 
-def _within(frames: list[int], first: int, last: int) -> int:
-    return bisect_right(frames, last) - bisect_left(frames, first)
+def _first_preview(log: TurnLog) -> datetime | None:
+    return log.previews[0].emitted_at if log.previews else None
 
 
 class Columns:
-    """Gathers a piece's rows. They are packed as they come, since tuples take far more room."""
+    """Gathers a table's rows. They are packed as they come, since dicts take far more room."""
 
     def __init__(self, name: str) -> None:
-        self._schema = PIECE_SCHEMAS[name]
-        self._rows: list[Row] = []
+        self._name, self._schema = name, ROW_SCHEMAS[name]
+        self._values: dict[str, list[Any]] = {column: [] for column in self._schema}
         self._packed: list[pl.DataFrame] = []
 
-    def add(self, rows: Iterable[Row]) -> None:
-        for chunk in chunks(rows, _ROWS_AT_A_TIME):
-            self._rows += chunk
-            if len(self._rows) >= _ROWS_AT_A_TIME:
+    def add(self, source: HistoryRows) -> None:
+        shared = {"session_id": source.session, "file": source.file}
+        for rows in chunks(source.rows(self._name), _ROWS_AT_A_TIME):
+            for column, values in self._values.items():
+                if column in shared:
+                    values += [shared[column]] * len(rows)
+                else:
+                    values += [row.get(column) for row in rows]
+            if len(self._values["session_id"]) >= _ROWS_AT_A_TIME:
                 self._pack()
 
     def _pack(self) -> None:
-        columns = list(zip(*self._rows, strict=True)) or [()] * len(self._schema)
-        fields = zip(self._schema.items(), columns, strict=True)
-        self._packed.append(pl.DataFrame([_series(*field, values) for field, values in fields]))
-        self._rows = []
+        self._packed.append(
+            pl.DataFrame([_series(c, t, self._values[c]) for c, t in self._schema.items()])
+        )
+        self._values = {column: [] for column in self._schema}
 
     def frame(self) -> pl.DataFrame:
         self._pack()
         return pl.concat(self._packed)
 
 
-def _series(name: str, dtype: pl.DataType, values: Row) -> pl.Series:
+def _series(name: str, dtype: pl.DataType, values: list[Any]) -> pl.Series:
     if isinstance(dtype, pl.Datetime):
         # Several times quicker than letting polars look at each time zone.
         micros = [time and round(time.timestamp() * 1e6) for time in values]

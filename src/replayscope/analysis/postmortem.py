@@ -1,10 +1,12 @@
 """What a report says: facts from the history, and no guess at a cause."""
 
+from bisect import bisect_right
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from datetime import datetime
 from functools import cached_property
 from itertools import groupby
+from operator import attrgetter
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,9 +14,7 @@ from replayscope.capture.notes import Annotation
 from replayscope.core.diff.align import Words, word_changes
 from replayscope.core.diff.diff import END_REASONS, Diff, answer_after
 from replayscope.core.errors import ReplayscopeError
-from replayscope.core.findings.audit import findings_at
-from replayscope.core.model import blocks
-from replayscope.core.model.events import Closing, Message, Note, Resync
+from replayscope.core.model.events import Message
 from replayscope.core.model.facts import NEVER
 from replayscope.core.model.findings import SEVERITIES
 from replayscope.core.query.catch_up import Row, saved_time
@@ -22,7 +22,7 @@ from replayscope.core.query.history import History
 from replayscope.core.query.snapshot import Moment
 from replayscope.core.query.turns import Turn
 from replayscope.core.times import iso
-from replayscope.core.wording import clip, count_of
+from replayscope.core.wording import clip, count_of, span_text
 from replayscope.present import overview, plain
 from replayscope.present.conversation import Conversation, Entry, turn_detail
 from replayscope.present.steps import Line, mark_line, row_line
@@ -102,7 +102,7 @@ class Postmortem:
         other: History | None = None,
         notes: Sequence[Annotation] = (),
     ) -> None:
-        self.history, self._ledger = history, history.ledger
+        self.history, self._steps = history, history.steps
         self.first, self.last = history.at(start or 0), history.at(end or -1)
         if self.first.moment > self.last.moment:
             raise ReplayscopeError("the window starts after it ends")
@@ -112,14 +112,21 @@ class Postmortem:
         self.other_name = Path(other.source).name if other is not None else ""
         self.name = history.session_id or Path(history.source).name
         self.file = Path(history.source).name
-        judged = findings_at(self.last, history.tools) if end else history.findings
+        judged = history.auditor.findings_at(self.last) if end else history.findings
         self.findings = [f for f in judged if self._holds(f.frame) or not self.is_window]
         self.findings.sort(key=lambda finding: SEVERITIES.index(finding.severity))
         self.blind_spots = overview.blind_spots(history, history.at())
-        self.logs = [log for log in self.last.turn_logs if not self.first.has_ended(log)]
+        self.logs = [log for log in self.last.turn_logs if not self.first.final_of(log)]
         self.turns = [self.last.turn(log) for log in self.logs]
-        messages = len(self.last.messages) - len(self.first.messages)
+        messages = len(self.last.messages) - self._first_shown
         self.facts = overview.facts(self.turns, messages, self.findings)
+
+    @property
+    def _first_shown(self) -> int:
+        """How many of the last messages came before the window."""
+        return bisect_right(
+            self.last.messages, self.first.highest_sequence, key=attrgetter("sequence")
+        )
 
     def _holds(self, frame: int) -> bool:
         return self.first.moment.frame < frame <= self.last.frame
@@ -143,7 +150,7 @@ class Postmortem:
     @property
     def troubles(self) -> list[str]:
         statuses = Counter(turn.status for turn in self.turns)
-        waiting = sum(tool.state == _OPEN for tool in self.failed_tools)
+        waiting = sum(tool.state.startswith(_OPEN) for tool in self.failed_tools)
         counted = [
             (len(self.failed_tools) - waiting, "tool call", "failed or went unanswered"),
             (waiting, "tool call", "had no result yet at the end"),
@@ -161,25 +168,27 @@ class Postmortem:
 
     @cached_property
     def vanished(self) -> list[Vanished]:
-        ledger, last, found = self._ledger, self.last, []
-        ended = (p for p in ledger.previews.all if p.kind == "text" and self._holds(p.ended))
+        last, found = self.last, []
+        ended = (p for p in last.all_previews if p.kind == "text" and self._holds(p.ended))
         for _, group in groupby(ended, lambda p: (p.turn_id, p.attempt, p.slot, p.ended)):
             logs = list(group)
             log, shown = logs[0], "".join(each.text_at() for each in logs)
-            differs = any(f.code == "preview-differs" for f in ledger.findings_of(log.ended))
-            if not log.is_discarded and not (differs and log.end_reason == "saved"):
+            differs = self._has_finding(log.ended, "preview-differs")
+            if not log.is_discarded_by(last.moment.frame) and not (
+                differs and log.end_reason == "saved"
+            ):
                 continue
             answer = log.saved_as or answer_after(log, last)
             reason = END_REASONS[log.end_reason or "final"]
             if log.end_reason == "final":
-                reason += f" as {last.turn(ledger.turn_by_id[log.turn_id]).status}"
+                reason += f" as {last.turn(last.turn_of(log.turn_id)).status}"
             gone = self._vanished(log.turn_id, shown, answer, log.frame, log.ended, reason)
             found.append(gone._replace(has_gap=any(each.gap_frame != NEVER for each in logs)))
-        for draft in ledger.drafts.all:
+        for draft in last.all_drafts:
             if not self._holds(draft.ended):
                 continue
-            rewritten = any(f.code == "text-rewritten" for f in ledger.findings_of(draft.ended))
-            answer = next(filter(last.sees, ledger.turn_by_id[draft.turn_id].messages), None)
+            rewritten = self._has_finding(draft.ended, "text-rewritten")
+            answer = next(filter(last.sees, last.turn_of(draft.turn_id).messages), None)
             replaced = draft.end_reason != "superseded" and not (
                 answer and draft.text in answer.text
             )
@@ -192,11 +201,17 @@ class Postmortem:
                 )
         return found
 
+    def _is_news(self, message: Message) -> bool:
+        return self.last.holds(message) and not self.first.sees(message)
+
+    def _has_finding(self, frame: int, code: str) -> bool:
+        return any(finding.code == code for finding in self._steps.findings(frame, frame))
+
     def _vanished(
         self, turn_id: str, shown: str, answer: Message | None, first: int, ended: int, reason: str
     ) -> Vanished:
         saved, sequence = (answer.text, answer.sequence) if answer else ("", None)
-        times = (self._ledger.time_of(first), self._ledger.time_of(ended))
+        times = (self._steps.time_at(first), self._steps.time_at(ended))
         return Vanished(
             self.last.turn_number(turn_id), shown, saved, sequence, *times, first, ended, reason
         )
@@ -206,13 +221,16 @@ class Postmortem:
         tools, found = self.history.tools, []
         for call, result in tools.pairs(self.last):
             state, message = tools.state(self.last, call, result), (result or call).message
-            is_missing = state in ("unanswered", "running") and self._ledger.carries_tool_results
-            if (state == "failed" or is_missing) and not self.first.sees(message):
-                given, got = (
-                    blocks.plain(side.outline.body) if side else "" for side in (call, result)
-                )
+            is_missing = (
+                state in ("unanswered", "running") and self.history.traits.carries_tool_results
+            )
+            if (state == "failed" or is_missing) and self._is_news(message):
+                given, got = call.text, result.text if result else ""
                 number = self.last.turn_number(call.message.turn_id)
-                said = _OPEN if state == "running" else state
+                said: str = state
+                if state == "running":
+                    wait = tools.duration(self.last, call, None)
+                    said = f"{_OPEN} after {span_text(wait)}" if wait else _OPEN
                 texts = (call.name or "tool", said, clip(given, 300), clip(got, 500))
                 found.append(FailedTool(number, *texts, message.created_at, message.frame))
         return found
@@ -220,32 +238,19 @@ class Postmortem:
     @cached_property
     def gaps(self) -> list[Gap]:
         """The spells in which the recorder was not listening."""
-        time_of, found = self._ledger.time_of, []
-        open_gap: Gap | None = None
-        is_listening = False
-        for frame, event in self._ledger.marks:
-            if isinstance(event, Resync) or not self._holds(frame):
-                continue
-            if isinstance(event, Note) and event.kind in ("connected", "drain"):
-                if is_listening:
-                    open_gap = Gap(
-                        frame, time_of(frame - 1), None, "the recorder ended without a word"
-                    )
-                found += [open_gap._replace(until=time_of(frame))] if open_gap else []
-                open_gap, is_listening = None, event.kind == "connected"
-            elif is_listening and (
-                isinstance(event, Closing) or event.kind in ("disconnected", "stopped")
-            ):
-                open_gap, is_listening = (
-                    Gap(frame, time_of(frame), None, mark_line(event).text),
-                    False,
-                )
+        time_of, found = self._steps.time_at, []
+        for spell, back_at in self.history.connections.outages():
+            frame = spell.last if spell.ending else back_at
+            if self._holds(frame) and self._holds(back_at):
+                silent = "the recorder ended without a word"
+                reason = mark_line(spell.ending).text if spell.ending else silent
+                found.append(Gap(frame, time_of(spell.last), time_of(back_at), reason))
         return found
 
     @cached_property
     def timeline(self) -> list[Happening]:
         """Findings and notes always; saved rows up to a limit, those of troubled turns first."""
-        time_of, last = self._ledger.time_of, self.last
+        steps, time_of, last = self._steps, self._steps.time_at, self.last
         pinned = [
             Happening(
                 time_of(min(f.frame, last.frame)),
@@ -264,11 +269,11 @@ class Postmortem:
             )
             for v in self.vanished[:MOST_LISTED]
         )
-        rows: list[Row] = [*self._ledger.messages, *self._ledger.parts]
+        rows: list[Row] = [*steps.messages(1, last.frame), *steps.additions(1, last.frame)]
         for log in last.turn_logs:  # A change that only adds usage is no news here.
             rows += (next(alike) for _, alike in groupby(log.changes, lambda change: change.status))
         rows = [row for row in rows if last.sees(row) and not self.first.sees(row)]
-        marks = [mark for mark in self._ledger.marks if self._holds(mark.frame)]
+        marks = steps.marks(self.first.moment.frame + 1, last.frame)
         self.rows_left_out = max(0, len(rows) - _MOST_MOMENTS)
         if self.rows_left_out:
             troubled = {f.turn_id for f in self.findings[:MOST_LISTED]}
@@ -308,7 +313,7 @@ class Postmortem:
         """The entries, grouped under the number of the turn whose heading opens them."""
         conversation = Conversation(self.history, self.last, discarded=True)
         number, group = None, list[Entry]()
-        for entry in conversation.entries(len(self.first.messages)):
+        for entry in conversation.entries(self._first_shown):
             if entry.kind == "turn":
                 yield number, group
                 number, group = self.last.turn_number(entry.turn_id), []

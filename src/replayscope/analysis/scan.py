@@ -5,23 +5,24 @@ import os
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, Executor, as_completed
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 import polars as pl
 
-from replayscope.analysis.history_rows import Columns, Pieces
-from replayscope.analysis.schemas import PIECE_SCHEMAS, TABLES, check_table
-from replayscope.analysis.tables import SUMMARY_PIECES, unite
-from replayscope.capture.files import StrPath, naming
+from replayscope.analysis.history_rows import Columns, HistoryRows
+from replayscope.analysis.schemas import check_table
+from replayscope.analysis.stored import Dataset
+from replayscope.analysis.tables import SUMMARY_ROWS, unite
+from replayscope.capture.files import StrPath
 from replayscope.capture.folders import expand, is_stream
 from replayscope.core.errors import ReplayscopeError
-from replayscope.core.fold.ledger import Ledger
 from replayscope.core.query.history import History
 from replayscope.core.wording import count_of
 from replayscope.ingest.loading import read_sessions
+from replayscope.present.overview import damage_in
 from replayscope.present.progress import progress_bar
 from replayscope.redaction.redactor import Redactor
 
@@ -36,27 +37,35 @@ class Failure(NamedTuple):
     message: str
 
 
-class _Result(NamedTuple):
-    pieces: dict[str, bytes]
+class _Gathered(NamedTuple):
+    tables: dict[str, bytes]
     failures: list[Failure]
+    damage: list[str]
 
 
-Task = list[tuple[str, str | Ledger]]
+Task = list[tuple[str, str | History]]
 """Each a name to show, with a path that works from any working directory or a loaded history."""
-Work = Callable[[Task], _Result]
+Work = Callable[[Task], _Gathered]
 Advance = Callable[[int], None]
 
 
-def _work(task: Task, names: Sequence[str], redactor: Redactor | None) -> _Result:
+def _histories(shown: str, source: str | History) -> Iterator[History]:
+    for history in read_sessions(source) if isinstance(source, str) else [source]:
+        last = history.at()
+        if history.session_id or last.messages or last.turn_logs or damage_in(history):
+            yield History(history, shown)  # The others hold only a title, or the like.
+
+
+def _work(task: Task, names: Sequence[str], redactor: Redactor | None) -> _Gathered:
     columns = {name: Columns(name) for name in names}
-    failures = []
+    failures, damage = [], []
     for shown, source in task:
         try:
-            for ledger in read_sessions(source) if isinstance(source, str) else [source]:
-                history = History(ledger, shown)
-                pieces = Pieces(redactor.redact(history) if redactor else history)
+            for history in _histories(shown, source):
+                damage += damage_in(history)
+                rows = HistoryRows(redactor.redact(history) if redactor else history)
                 for name in names:
-                    columns[name].add(pieces.rows(name))
+                    columns[name].add(rows)
         except ReplayscopeError as error:
             failures.append(Failure(shown, str(error).replace(str(source), shown, 1)))
     packed = {}
@@ -65,7 +74,7 @@ def _work(task: Task, names: Sequence[str], redactor: Redactor | None) -> _Resul
         frame = columns.pop(name).frame()
         frame.write_parquet(buffer, compression="lz4", statistics=False)
         packed[name] = buffer.getvalue()
-    return _Result(packed, failures)
+    return _Gathered(packed, failures, damage)
 
 
 def _cores() -> int:
@@ -74,7 +83,7 @@ def _cores() -> int:
 
 def _run(
     work: Work, tasks: list[Task], executor: Executor | None, advance: Advance
-) -> list[_Result]:
+) -> list[_Gathered]:
     if executor is None:
         results = []
         for task in tasks:
@@ -114,18 +123,17 @@ class Scan:
         tables: Sequence[str] = (),
     ) -> None:
         given = [each for each in sources if not isinstance(each, History)]
-        self._loaded: Task = [(h.source, h.ledger) for h in sources if isinstance(h, History)]
-        self._datasets = [Path(p) for p in given if Path(p, "sessions.parquet").is_file()]
-        stored = {folder / f"{name}.parquet" for folder in self._datasets for name in TABLES}
-        for table in sorted(stored):
-            with naming(table), table.open("rb") as data, table_errors("it is not a whole table"):
-                pl.read_parquet_schema(data)
+        self._loaded: Task = [(h.source, h) for h in sources if isinstance(h, History)]
+        self._datasets = [Dataset(Path(p)) for p in given if Path(p, "sessions.parquet").is_file()]
+        stored = {file for dataset in self._datasets for file in dataset.files.values()}
+        self.damage: list[str] = []
+        """A sentence for each file of which some part could not be read."""
         self.files = [file for file in expand(given) if Path(file) not in stored]
         self.errors: list[Failure] = []
         self._on_disk = [file for file in self.files if not is_stream(file)]
         for file in filter(is_stream, self.files):  # Files are read again for each further table.
             try:
-                self._loaded += [(file, ledger) for ledger in read_sessions(file)]
+                self._loaded += [(file, history) for history in read_sessions(file)]
             except ReplayscopeError as error:
                 self.errors.append(Failure(file, str(error)))
         self._executor, self._workers, self._progress = executor, workers, progress
@@ -135,15 +143,13 @@ class Scan:
             raise ReplayscopeError("tables cannot be redacted; export again from the transcripts")
         if redactor:
             self._teach(redactor)
-        self._read(
-            [*SUMMARY_PIECES, *(t for t in tables if t not in ("sessions", *SUMMARY_PIECES))]
-        )
+        self._read([*SUMMARY_ROWS, *(t for t in tables if t not in ("sessions", *SUMMARY_ROWS))])
 
     def _teach(self, redactor: Redactor) -> None:
         for shown, source in [*zip(self._on_disk, self._on_disk, strict=True), *self._loaded]:
             with suppress(ReplayscopeError):  # The reading that follows reports it.
-                for ledger in read_sessions(source) if isinstance(source, str) else [source]:
-                    redactor.learn(History(ledger, shown))
+                for history in _histories(shown, source):
+                    redactor.learn(history)
 
     def _read(self, names: list[str]) -> None:
         costs = [
@@ -171,9 +177,10 @@ class Scan:
             results = _run(work, tasks, executor, advance)
         results += [work(self._loaded)] if self._loaded else []
         for name in names:
-            self._packed[name] = [result.pieces[name] for result in results]
+            self._packed[name] = [result.tables[name] for result in results]
         fresh = [f for result in results for f in result.failures if f not in self.errors]
         self.errors += fresh
+        self.damage = [each for result in results for each in result.damage]
         if fresh:
             listed = "".join(f"\n  {failure.message}" for failure in fresh[:10])
             message = (
@@ -181,21 +188,25 @@ class Scan:
             )
             warnings.warn(message, ScanWarning, stacklevel=4)
 
-    def _piece(self, name: str) -> pl.LazyFrame:
+    def _rows_of(self, name: str) -> pl.LazyFrame:
         if name not in self._packed:
             self._read([name])
-        parts = [pl.scan_parquet(self._packed[name]), *(_stored(d, name) for d in self._datasets)]
-        return pl.concat([part.select(list(PIECE_SCHEMAS[name])) for part in parts])
+        return pl.concat(
+            [pl.scan_parquet(self._packed[name]), *(d.rows(name) for d in self._datasets)]
+        )
 
     def table(self, name: str) -> pl.LazyFrame:
         """Tables that hold text or frames cost another pass over the files when first asked for."""
         check_table(name)
-        if len(self._datasets) == 1 and not self.files and not self._loaded:
-            return pl.scan_parquet(self._datasets[0] / f"{name}.parquet", glob=False)
-        return unite(name, self._piece)
+        is_one_export = len(self._datasets) == 1 and not self.files and not self._loaded
+        if is_one_export and self._datasets[0].is_current:
+            return self._datasets[0].table(name)
+        return unite(name, self._rows_of)
 
     def __len__(self) -> int:
-        return int(self._piece("sources").select(pl.col("session_id").n_unique()).collect().item())
+        return int(
+            self._rows_of("sources").select(pl.col("session_id").n_unique()).collect().item()
+        )
 
     def __repr__(self) -> str:
         unread = f", {len(self.errors)} unreadable" if self.errors else ""
@@ -203,28 +214,5 @@ class Scan:
         return f"<Scan of {count_of(len(self), 'session')} in {files}{unread}>"
 
 
-@contextmanager
-def table_errors(what: str) -> Iterator[None]:
-    try:
-        yield
-    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, UnicodeError) as error:
-        raise ReplayscopeError(f"{what}: {str(error).splitlines()[0]}") from None
-
-
 class ScanWarning(UserWarning):
     """Some files could not be read."""
-
-
-def _stored(dataset: Path, name: str) -> pl.LazyFrame:
-    """A piece, from the tables of an earlier export."""
-
-    def table(stored: str) -> pl.LazyFrame:
-        return pl.scan_parquet(dataset / f"{stored}.parquet", glob=False)
-
-    if name == "sources":
-        first_only = pl.when(pl.col("session_id").is_first_distinct()).then("reconnects")
-        return table("sessions").explode("files").with_columns(first_only, file="files")
-    if name == "message_keys":
-        agents = table("turns").select("session_id", "turn_id", "agent")
-        return table("messages").join(agents, ["session_id", "turn_id"], "left")
-    return table(name)

@@ -3,7 +3,7 @@
 import polars as pl
 
 from replayscope.core.errors import ReplayscopeError
-from replayscope.core.query.turns import TOKEN_COUNTS
+from replayscope.core.model.usage import TOKEN_COUNTS
 
 Text, Int, Float, Bool = pl.String(), pl.Int64(), pl.Float64(), pl.Boolean()
 Time, Span = pl.Datetime("us", "UTC"), pl.Duration("us")
@@ -14,6 +14,8 @@ def _schema(**columns: pl.DataType) -> pl.Schema:
 
 
 _TOKENS = dict.fromkeys(TOKEN_COUNTS, Int)
+_PLACE = {"thread_id": Text, "withdrawn_frame": Int}
+SPENT = (*TOKEN_COUNTS, "cost")
 
 SCHEMAS = {
     "sessions": _schema(
@@ -30,22 +32,32 @@ SCHEMAS = {
         reconnects=Int, discarded_chars=Int, messages=Int, tool_calls=Int, tool_errors=Int,
         **_TOKENS, cost=Float,
     ),
+    "threads": _schema(
+        thread_id=Text, parent_thread_id=Text, call_id=Text, title=Text, started_at=Time,
+        ended_at=Time, messages=Int, tool_calls=Int, tool_errors=Int, model_calls=Int, **_TOKENS,
+        cost=Float,
+    ),
+    "model_calls": _schema(
+        model_call_id=Text, thread_id=Text, turn_id=Text, frame=Int, served_model=Text,
+        http_status=Int, stop_reason=Text, sent_at=Time, time_to_first_byte=Span,
+        time_to_first_preview=Span, duration=Span, **_TOKENS, context_tokens=Int, cost=Float,
+    ),
     "changes": _schema(
         turn_id=Text, frame=Int, revision=Int, status=Text, occurred_at=Time,
         through_sequence=Int, stop_reason=Text, error_code=Text,
     ),
     "messages": _schema(
         turn_id=Text, frame=Int, sequence=Int, message_id=Text, role=Text, label=Text,
-        created_at=Time, blocks=Int, text=Text,
+        created_at=Time, blocks=Int, text=Text, **_PLACE,
     ),
     "blocks": _schema(
         turn_id=Text, frame=Int, sequence=Int, position=Int, role=Text, type=Text, name=Text,
-        call_id=Text, is_error=Bool, body=Text,
+        call_id=Text, is_error=Bool, body=Text, **_PLACE,
     ),
     "tool_calls": _schema(
         turn_id=Text, frame=Int, sequence=Int, position=Int, call_id=Text, name=Text, status=Text,
         is_error=Bool, called_at=Time, answered_at=Time, latency=Span, input=Text,
-        result_sequence=Int, result_bytes=Int, error=Text,
+        result_sequence=Int, result_bytes=Int, error=Text, **_PLACE,
     ),
     "previews": _schema(
         file=Text, turn_id=Text, frame=Int, attempt=Int, kind=Text, emitted_at=Time,
@@ -66,9 +78,11 @@ SCHEMAS = {
 }  # fmt: skip
 TABLES = tuple(SCHEMAS)
 
-PIECE_SCHEMAS = SCHEMAS | {
+ROW_SCHEMAS = SCHEMAS | {
     "sources": _schema(file=Text, format=Text, user=Text, metadata=Text, reconnects=Int),
-    "message_keys": _schema(turn_id=Text, sequence=Int, agent=Text, created_at=Time),
+    "message_keys": _schema(
+        turn_id=Text, thread_id=Text, sequence=Int, agent=Text, created_at=Time
+    ),
 }
 """What one history gives, before histories are united."""
 

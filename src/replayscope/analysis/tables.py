@@ -1,22 +1,33 @@
-"""The public tables, from the pieces of one history or of thousands. Saved rows count once."""
+"""The public tables, from the rows of one history or of thousands. Saved rows count once."""
 
 from collections.abc import Callable
 
 import polars as pl
 
-from replayscope.analysis.history_rows import Columns, Pieces
-from replayscope.analysis.schemas import SCHEMAS, check_table
+from replayscope.analysis.history_rows import Columns, HistoryRows
+from replayscope.analysis.schemas import SCHEMAS, SPENT, check_table
 from replayscope.core.model.events import FINAL_STATUSES
+from replayscope.core.model.usage import PROMPT_COUNTS
 from replayscope.core.query.history import History
-from replayscope.core.query.turns import TOKEN_COUNTS
 
-Piece = Callable[[str], pl.LazyFrame]
-SUMMARY_PIECES = ("sources", "turns", "message_keys", "tool_calls", "findings")
+RowsOf = Callable[[str], pl.LazyFrame]
+SUMMARY_ROWS = (
+    "sources",
+    "turns",
+    "threads",
+    "model_calls",
+    "message_keys",
+    "tool_calls",
+    "findings",
+)
 _TURN = ["session_id", "turn_id"]
+_THREAD = ["session_id", "thread_id"]
+# Logs that were resumed apart share a session's id and its first numbers, but no later turn.
+_MESSAGE = ["session_id", "sequence", "thread_id", "turn_id"]
 _KEYS = {
-    "messages": ["session_id", "sequence"],
-    "message_keys": ["session_id", "sequence"],
-    "blocks": ["session_id", "sequence", "position"],
+    "messages": _MESSAGE,
+    "message_keys": _MESSAGE,
+    "blocks": [*_MESSAGE, "position"],
     "drafts": [*_TURN, "attempt", "seq"],
 }
 _COUNTS = ("retries", "resyncs", "reconnects", "discarded_chars")
@@ -27,28 +38,32 @@ def total(name: str) -> pl.Expr:
     return pl.when(pl.col(name).count() > 0).then(pl.col(name).sum()).alias(name)
 
 
-def unite(name: str, piece: Piece) -> pl.LazyFrame:
+def unite(name: str, rows_of: RowsOf) -> pl.LazyFrame:
     check_table(name)
-    return _as_published(name, _united(name, piece))
+    return _as_published(name, _united(name, rows_of))
 
 
 def _as_published(name: str, rows: pl.LazyFrame) -> pl.LazyFrame:
     return rows.select(list(SCHEMAS[name])).cast(SCHEMAS[name])
 
 
-def _united(name: str, piece: Piece) -> pl.LazyFrame:
+def _united(name: str, rows_of: RowsOf) -> pl.LazyFrame:
     if name == "sessions":
-        return _sessions(piece)
+        return _sessions(rows_of)
     if name == "turns":
-        return _turns(piece)
-    rows = piece(name)
+        return _turns(rows_of)
+    if name == "threads":
+        return _threads(rows_of)
+    if name == "model_calls":
+        return _model_calls(rows_of)
+    rows = rows_of(name)
     if name == "changes":
         is_read = pl.col("revision").is_null()
         stamp = pl.when(is_read).then(pl.struct("status", "occurred_at")).alias("read")
         merged = rows.with_columns(stamp).group_by(*_TURN, "revision", "read", maintain_order=True)
         return merged.agg(pl.all().drop_nulls().first())
     if name == "tool_calls":
-        keys = ["session_id", "sequence", "position"]
+        keys = _KEYS["blocks"]
         best_first = rows.sort(
             pl.col("answered_at", "is_error").is_null(),
             pl.col("status") == "running",
@@ -58,8 +73,60 @@ def _united(name: str, piece: Piece) -> pl.LazyFrame:
     return rows.unique(_KEYS[name], keep="first").sort(_KEYS[name]) if name in _KEYS else rows
 
 
-def _turns(piece: Piece) -> pl.LazyFrame:
-    rows = piece("turns").with_row_index("order")
+def _model_calls(rows_of: RowsOf) -> pl.LazyFrame:
+    """A call counts once however many files copy it: in the session that ended first."""
+    ends = rows_of("message_keys").group_by("session_id").agg(end=pl.col("created_at").max())
+    is_own = pl.col("model_call_id").str.starts_with(pl.col("session_id") + "/")
+    is_whole_turn = pl.col("model_call_id") == pl.format("{}/{}", "session_id", "turn_id")
+    # Some servers give many replies one id, but a true copy has the same prompt too.
+    prompt = pl.when(~is_own).then(pl.struct("served_model", *PROMPT_COUNTS)).alias("prompt")
+    return (
+        rows_of("model_calls")
+        .with_row_index("order")
+        .filter(
+            ~is_whole_turn | is_own.all().over(_TURN)
+        )  # An old export's sums give way to calls.
+        .with_columns(prompt)
+        .join(ends, "session_id", "left")
+        .sort(
+            "output_tokens",
+            "end",
+            "session_id",
+            "order",
+            descending=[True, False, False, False],
+            nulls_last=True,
+        )
+        .unique(["model_call_id", "prompt"], keep="first")
+        .sort("session_id", "order")
+    )
+
+
+def _counted_calls(rows_of: RowsOf, keys: list[str]) -> pl.LazyFrame:
+    calls = _united("tool_calls", rows_of).group_by(keys)
+    return calls.agg(tool_calls=pl.len(), tool_errors=pl.col("is_error").sum())
+
+
+def _threads(rows_of: RowsOf) -> pl.LazyFrame:
+    named = rows_of("threads").with_row_index("order").group_by(_THREAD)
+    said = _united("message_keys", rows_of).group_by(_THREAD)
+    spent = _model_calls(rows_of).group_by(_THREAD).agg(*map(total, SPENT), model_calls=pl.len())
+    times = pl.col("created_at")
+    return (
+        named.agg(pl.col("order", "parent_thread_id", "call_id", "title").drop_nulls().first())
+        .join(
+            said.agg(messages=pl.len(), started_at=times.min(), ended_at=times.max()),
+            _THREAD,
+            "left",
+        )
+        .join(_counted_calls(rows_of, _THREAD), _THREAD, "left")
+        .join(spent, _THREAD, "left")
+        .with_columns(pl.col("messages", "tool_calls", "tool_errors", "model_calls").fill_null(0))
+        .sort("session_id", "order")
+    )
+
+
+def _turns(rows_of: RowsOf) -> pl.LazyFrame:
+    rows = rows_of("turns").with_row_index("order")
     is_open = ~pl.col("status").is_in(list(FINAL_STATUSES)).fill_null(False)
     is_open &= pl.col("ended_at").is_null()
     greatest = ("attempts", *_COUNTS)
@@ -69,7 +136,7 @@ def _turns(piece: Piece) -> pl.LazyFrame:
         .agg(pl.exclude(greatest).drop_nulls().first(), pl.col(greatest).max())
     )
     said = (
-        _united("message_keys", piece)
+        _united("message_keys", rows_of)
         .group_by(_TURN)
         .agg(
             messages=pl.len(),
@@ -77,15 +144,14 @@ def _turns(piece: Piece) -> pl.LazyFrame:
             agent=pl.col("agent").drop_nulls().first(),
         )
     )
-    called = (
-        _united("tool_calls", piece)
-        .group_by(_TURN)
-        .agg(tool_calls=pl.len(), tool_errors=pl.col("is_error").sum())
+    called = _counted_calls(rows_of, _TURN)
+    metadata = (
+        rows_of("sources").group_by("session_id").agg(pl.col("metadata").drop_nulls().first())
     )
-    metadata = piece("sources").group_by("session_id").agg(pl.col("metadata").drop_nulls().first())
     counted = ("messages", "tool_calls", "tool_errors")
     return (
-        merged.drop(*counted, "first_sequence", "agent", "metadata")
+        merged.drop(*counted, "first_sequence", "agent", "metadata", *SPENT)
+        .join(_model_calls(rows_of).group_by(_TURN).agg(map(total, SPENT)), _TURN, "left")
         .join(said, _TURN, "left")
         .join(called, _TURN, "left")
         .join(metadata, "session_id", "left")
@@ -99,9 +165,9 @@ def _turns(piece: Piece) -> pl.LazyFrame:
     )
 
 
-def _sessions(piece: Piece) -> pl.LazyFrame:
+def _sessions(rows_of: RowsOf) -> pl.LazyFrame:
     sources = (
-        piece("sources")
+        rows_of("sources")
         .group_by("session_id")
         .agg(
             pl.col("format", "user", "metadata").drop_nulls().first(),
@@ -109,9 +175,9 @@ def _sessions(piece: Piece) -> pl.LazyFrame:
             files=pl.col("file"),
         )
     )
-    summed = ("retries", "resyncs", "discarded_chars", *TOKEN_COUNTS, "cost")
+    summed = ("retries", "resyncs", "discarded_chars", *SPENT)
     turns = (
-        _turns(piece)
+        _turns(rows_of)
         .group_by("session_id")
         .agg(
             *map(total, summed),
@@ -122,7 +188,7 @@ def _sessions(piece: Piece) -> pl.LazyFrame:
         )
     )
     said = (
-        _united("message_keys", piece)
+        _united("message_keys", rows_of)
         .group_by("session_id")
         .agg(
             messages=pl.len(),
@@ -131,13 +197,9 @@ def _sessions(piece: Piece) -> pl.LazyFrame:
             last_message=pl.col("created_at").max(),
         )
     )
-    called = (
-        _united("tool_calls", piece)
-        .group_by("session_id")
-        .agg(tool_calls=pl.len(), tool_errors=pl.col("is_error").sum())
-    )
+    called = _counted_calls(rows_of, ["session_id"])
     found = (
-        piece("findings")
+        rows_of("findings")
         .group_by("session_id")
         .agg(
             errors=(pl.col("severity") == "error").sum(),
@@ -163,21 +225,21 @@ def _sessions(piece: Piece) -> pl.LazyFrame:
 
 
 class HistoryTables:
-    """The tables of one history at one length, sharing their pieces."""
+    """The tables of one history at one length, sharing their rows."""
 
     def __init__(self, history: History) -> None:
         self.frames = len(history)
-        self._pieces = Pieces(history)
+        self._rows = HistoryRows(history)
         self._built: dict[str, pl.DataFrame] = {}
 
-    def _piece(self, name: str) -> pl.LazyFrame:
+    def _rows_of(self, name: str) -> pl.LazyFrame:
         if name not in self._built:
             columns = Columns(name)
-            columns.add(self._pieces.rows(name))
+            columns.add(self._rows)
             self._built[name] = columns.frame()
         return self._built[name].lazy()
 
     def table(self, name: str) -> pl.DataFrame:
         if name in ("messages", "blocks"):  # Already unique and in order, and dear to copy.
-            return _as_published(name, self._piece(name)).collect()
-        return unite(name, self._piece).collect()
+            return _as_published(name, self._rows_of(name)).collect()
+        return unite(name, self._rows_of).collect()

@@ -2,12 +2,11 @@
 
 from typing import TYPE_CHECKING
 
-from replayscope.capture.files import StrPath, display_name, naming
+from replayscope.capture.files import StrPath, naming
 from replayscope.core.diff import diff as core_diff
 from replayscope.core.errors import ReplayscopeError
-from replayscope.core.findings.audit import findings_at
-from replayscope.core.fold.fold import STALL_SECONDS
 from replayscope.core.model.findings import Finding
+from replayscope.core.model.traits import PATIENCE, Patience
 from replayscope.core.query import history as core_history
 from replayscope.core.query import snapshot as core_snapshot
 from replayscope.core.query.moments import MomentSpec
@@ -37,12 +36,12 @@ class Snapshot(core_snapshot.Snapshot):
     """The state at a moment: `messages`, `turns`, `previews`, `drafts` and `cursor`."""
 
     def __init__(self, history: "History", moment: core_snapshot.Moment) -> None:
-        super().__init__(history.ledger, moment, history.moments.stretch_of(moment))
+        super().__init__(history.moments, moment, history.present())
         self.history = history
 
     @property
     def findings(self) -> Findings:
-        return Findings(findings_at(self, self.history.tools))
+        return Findings(self.history.auditor.findings_at(self))
 
     def search(self, query: str) -> list[Hit]:
         """Blocks, previews and drafts so far that match, such as `refund role:assistant`."""
@@ -93,9 +92,8 @@ class History(core_history.History):
         return waterfall_chart(waterfall(self, last, last.turn_logs[turn - 1]), f"Turn {turn}")
 
     def _title(self) -> str:
-        name = self.session_id or self.ledger.format
         return inert_line(
-            joined(name, count_of(len(self), "frame"), count_of(len(self.at().turns), "turn"))
+            joined(self.name, count_of(len(self), "frame"), count_of(len(self.at().turns), "turn"))
         )
 
     def __repr__(self) -> str:
@@ -127,17 +125,28 @@ class Diff(core_diff.Diff):
 
 
 def load(
-    path: StrPath, *, session: str | None = None, stall_after: float = STALL_SECONDS
+    path: StrPath,
+    *,
+    session: str | None = None,
+    stall_after: float = PATIENCE.stall_after,
+    stuck_after: float = PATIENCE.stuck_after,
 ) -> History:
     """Open a file in any format that we read, or `-` for standard input."""
-    ledgers = read_sessions(path, stall_after)
+    histories = read_sessions(path, Patience(stall_after, stuck_after))
     with naming(path):
-        return History(choose(ledgers, session), display_name(path))
+        chosen = choose(histories, session)
+    return History(chosen, chosen.source)
 
 
-def load_all(path: StrPath, *, stall_after: float = STALL_SECONDS) -> list[History]:
+def load_all(
+    path: StrPath,
+    *,
+    stall_after: float = PATIENCE.stall_after,
+    stuck_after: float = PATIENCE.stuck_after,
+) -> list[History]:
     """Every session in a file that may mix several."""
-    return [History(ledger, display_name(path)) for ledger in read_sessions(path, stall_after)]
+    histories = read_sessions(path, Patience(stall_after, stuck_after))
+    return [History(each, each.source) for each in histories]
 
 
 def as_history(source: "core_history.History | StrPath") -> core_history.History:

@@ -52,7 +52,7 @@ class LiveHistory(History):
     may_grow = True
 
     def __init__(self, watcher: Watcher, job: Job[None]) -> None:
-        super().__init__(watcher.ledger, str(watcher.recorder.path))
+        super().__init__(watcher.history, str(watcher.recorder.path))
         self._watcher, self._job = watcher, job
         self.resumed_after = watcher.resumed_after
         """How many frames the recording already held."""
@@ -72,6 +72,9 @@ class LiveHistory(History):
     @property
     def running(self) -> bool:
         return not self._job.future.done()
+
+    def present(self) -> datetime | None:
+        return datetime.now(UTC) if self.running else None
 
     def stop(self) -> None:
         """Disconnect and close the recording. No turn is cancelled."""
@@ -200,7 +203,7 @@ async def adrain(
     """Read the transcript to the end of its cut, resuming from the recording."""
     async with draining(_settings(server), session_id, out, Start(cursor, from_start)) as drainer:
         await drainer.cut()
-        return History(drainer.ledger, str(drainer.recorder.path))
+        return History(drainer.history, str(drainer.recorder.path))
 
 
 async def awatch(

@@ -8,6 +8,7 @@ import polars as pl
 
 from replayscope.analysis import scan as analysis
 from replayscope.analysis.stats import statistics
+from replayscope.analysis.stored import table_errors
 from replayscope.api.history import History, load_all
 from replayscope.capture.files import StrPath, printable_name
 from replayscope.core.errors import ReplayscopeError
@@ -64,7 +65,7 @@ class Scan(analysis.Scan):
         )
 
     def stats(self, by: str | None = None) -> Stats:
-        with analysis.table_errors("a stored table is damaged"):
+        with table_errors("a stored table is damaged"):
             found = Stats(statistics(self, by))
         found.by = by
         return found

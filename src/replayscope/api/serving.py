@@ -20,8 +20,8 @@ def _named_scripts(source: Servable) -> list[tuple[str, Script]]:
     if isinstance(source, Script):
         return [("a script", source)]
     if isinstance(source, History):
-        return [(source.source or "a history", script_of(source.ledger))]
-    return [(file, script_of(each.ledger)) for file in expand([source]) for each in load_all(file)]
+        return [(source.source or "a history", script_of(source))]
+    return [(file, script_of(each)) for file in expand([source]) for each in load_all(file)]
 
 
 def _scripts(sources: Iterable[Servable]) -> list[Script]:

@@ -22,6 +22,7 @@ from replayscope.core.errors import ReplayscopeError
 from replayscope.core.json_values import chunks
 from replayscope.core.query import history as core
 from replayscope.core.query.moments import MomentSpec
+from replayscope.present.overview import damage_in
 from replayscope.redaction.redactor import Redactor, redaction_statement
 from replayscope.redaction.vault import without_padding
 
@@ -35,12 +36,14 @@ class Written(NamedTuple):
     """How many different secrets were replaced, or None if redaction was off."""
     errors: Sequence[str] = ()
     """A sentence for each input that could not be read."""
+    damage: Sequence[str] = ()
+    """One for each that could be read only in part."""
 
 
 def redact(history: core.History, patterns: Sequence[str] = ()) -> History:
     """A copy of the history with placeholders for its secrets."""
     clean = Redactor(patterns).redact(history)
-    return History(clean.ledger, clean.source)
+    return History(clean, clean.source)
 
 
 def _redactor(wanted: bool, patterns: Sequence[str]) -> Redactor | None:
@@ -73,12 +76,12 @@ def export(
     )
     errors: list[str] = []
     if format not in ("parquet", "csv"):
-        _write_file(sources, format, out, redactor, session, force)
+        damage = _write_file(sources, format, out, redactor, session, force)
     elif session is None:
-        errors = _write_tables(sources, format, out, redactor, executor, force)
+        errors, damage = _write_tables(sources, format, out, redactor, executor, force)
     else:
         raise ReplayscopeError("tables take every session; filter them by `session_id`")
-    return Written(out, _count(redactor), errors)
+    return Written(out, _count(redactor), errors, damage)
 
 
 def _write_tables(
@@ -88,7 +91,7 @@ def _write_tables(
     redactor: Redactor | None,
     executor: Executor | None,
     force: bool,
-) -> list[str]:
+) -> tuple[list[str], list[str]]:
     from replayscope.analysis.datasets import is_our_table, write_dataset
     from replayscope.analysis.scan import Scan
     from replayscope.analysis.schemas import TABLES
@@ -100,7 +103,7 @@ def _write_tables(
         raise ReplayscopeError(errors[0])
     with replacing(out, inputs=[*paths, *scan.files], force=force, is_ours=is_our_table) as draft:
         write_dataset(scan, draft, format)
-    return errors
+    return errors, scan.damage
 
 
 def _write_file(
@@ -110,7 +113,7 @@ def _write_file(
     redactor: Redactor | None,
     session: str | None,
     force: bool,
-) -> None:
+) -> list[str]:
     histories = list(_histories(sources, out, session, split=format in ("markdown", "replies")))
     if len(histories) > 1 and format in ("recording", "sse"):
         raise ReplayscopeError(f"{format} holds one session: export one file at a time")
@@ -121,6 +124,7 @@ def _write_file(
         if format == "markdown":
             statement = redaction_statement(_count(redactor))
             file.write(f"*{statement.capitalize()}.*\n".encode())
+    return [sentence for history in histories for sentence in damage_in(history)]
 
 
 def _histories(
@@ -138,12 +142,11 @@ def _histories(
 
 
 def _as_bytes(history: core.History, format: str, redactor: Redactor | None) -> Iterable[bytes]:
-    ledger = history.ledger
     if format == "markdown":
         return _encoded(chain(documents.conversation_markdown(history), ["\n"]), redactor)
     if format == "recording":
-        return writers.as_recording(ledger)
-    return writers.as_sse(ledger) if format == "sse" else writers.as_replies(history)
+        return writers.as_recording(history)
+    return writers.as_sse(history) if format == "sse" else writers.as_replies(history)
 
 
 def _encoded(document: Iterable[str], redactor: Redactor | None) -> Iterator[bytes]:
@@ -164,9 +167,10 @@ def report(
 ) -> Written:
     """Write the postmortem: one HTML file, or Markdown if `out` ends in `.md`."""
     history, other = as_history(source), None if compare is None else as_history(compare)
+    damage = damage_in(history)
     inputs = [each.source for each in (history, other) if each is not None]
     first, last = (None if edge is None else history.moments.resolve(edge) for edge in (start, end))
-    notes, redactor = read_notes(history.source, history.session_id), _redactor(redact, patterns)
+    notes, redactor = read_notes(history), _redactor(redact, patterns)
     if redactor:
         for note in notes:
             redactor.learn_text(note.text)
@@ -179,4 +183,4 @@ def report(
     document = render(postmortem, redaction_statement(_count(redactor)))
     with replacing(out, inputs=inputs, force=force) as draft, draft.open("wb") as file:
         file.writelines(_encoded(document, redactor))
-    return Written(out, _count(redactor))
+    return Written(out, _count(redactor), (), damage)

@@ -7,6 +7,7 @@ from replayscope.api.history import History
 from replayscope.capture.files import StrPath, display_name, naming
 from replayscope.capture.watching import Watch
 from replayscope.core.errors import ReplayscopeError
+from replayscope.core.query import history as core
 from replayscope.ingest.loading import Source
 
 _POLL_SECONDS = 0.1
@@ -19,13 +20,13 @@ class Tail:
         self.error: str | None = None
         self.is_loading = True
         self._stop = threading.Event()
-        self._histories: list[History] = []
+        self._views: dict[core.History, History] = {}
         with naming(path):
             self._source = Source(stream or path)
             try:
-                while self._source.input.is_file and not self._source.reader.is_recognised:
+                while self._source.input.is_file and not self._source.will_open:
                     if not self._source.step():
-                        self._source.reader.finish()
+                        self._source.finish()
             except BaseException:
                 self._source.close()
                 raise
@@ -41,13 +42,13 @@ class Tail:
     @property
     def histories(self) -> list[History]:
         """One for each session so far. The list is made anew if the input turns out to mix them."""
-        ledgers = self._source.reader.ledgers
-        if ledgers and ledgers != [history.ledger for history in self._histories]:
-            known = {history.ledger: history for history in self._histories}
-            self._histories = [
-                known[each] if each in known else History(each, self.name) for each in ledgers
-            ]
-        return self._histories
+        found = self._source.reader.histories
+        if found and found != list(self._views):
+            known = self._views
+            self._views = {
+                each: known[each] if each in known else History(each, self.name) for each in found
+            }
+        return list(self._views.values())
 
     def load(self) -> None:
         """Read all that there is now, in the foreground."""
@@ -78,12 +79,13 @@ class Tail:
         watch.remember(self._source.settled)
         self.is_loading = False
         while not self._stop.wait(_POLL_SECONDS):
-            if watch.has_news():
+            weaver = self._source.weaver
+            if watch.has_news() | bool(weaver and weaver.has_news()):
                 self._read_on()
                 watch.remember(self._source.settled)
                 is_finished = False
             elif not is_finished:
-                self._source.reader.finish()  # So that a quiet file reads as it would load.
+                self._source.finish()  # So that a quiet file reads as it would load.
                 is_finished = True
 
     def _read_on(self) -> None:
@@ -94,8 +96,9 @@ class Tail:
         try:
             while source.step() and not self._stop.is_set():
                 pass
+            source.weave()
             if not source.reader.is_recognised:
-                source.reader.finish()
+                source.finish()
         finally:
             if source is not self._source:
                 self._source.close()

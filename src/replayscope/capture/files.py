@@ -6,10 +6,10 @@ import io
 import json
 import os
 import sys
-import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 from replayscope.core.errors import MixedSessionsError, ReplayscopeError
 
@@ -40,8 +40,6 @@ def naming(path: StrPath) -> Iterator[None]:
         raise MixedSessionsError(f"{name}: {error}", error.sessions) from None
     except ReplayscopeError as error:
         raise ReplayscopeError(f"{name}: {error}") from None
-    except (gzip.BadGzipFile, zlib.error) as error:
-        raise ReplayscopeError(f"{name}: the gzip data is damaged: {error}") from None
     except BrokenPipeError:
         raise
     except OSError as error:
@@ -49,10 +47,21 @@ def naming(path: StrPath) -> Iterator[None]:
 
 
 class _Counted(io.RawIOBase):
-    """Counts the bytes taken from a stream, which a pipe cannot tell."""
+    """Counts the bytes taken from a stream, which a pipe cannot tell. It has no name to go by."""
 
     def __init__(self, stream: io.BufferedReader) -> None:
         self._stream, self.taken = stream, 0
+
+    def readable(self) -> bool:
+        return True
+
+    def peek(self, size: int) -> bytes:
+        return self._stream.peek(size)
+
+    def readinto(self, buffer: Any) -> int:
+        length = self._stream.readinto1(buffer)
+        self.taken += length
+        return length
 
     def read(self, size: int = -1) -> bytes:
         data = self._stream.read1(size)
@@ -73,7 +82,7 @@ class Input:
         self._given = 0
         self.is_file = self.path is not None and self.path.is_file()
         self.opened = os.fstat(self._stream.fileno())
-        self.is_plain = False
+        self.is_plain = self._is_packed = False
         self.is_cut_short = False
 
     @property
@@ -85,14 +94,21 @@ class Input:
         self._stream.close()
 
     def _begin(self) -> bytes:
-        zipped = self._stream.peek(2).startswith(b"\x1f\x8b")
-        if zipped:
-            self._read = gzip.GzipFile(fileobj=self._raw).read1
+        if not self._stream.peek(1).startswith(
+            (b"{", b"[", b"data:", b"event:", b"id:", b"retry:")
+        ):
+            from xopen import xopen  # Most inputs are plain, and importing it takes a while.
+
+            unpacked: Any = xopen(self._raw, "rb", threads=0)  # type: ignore[call-overload]
+            if isinstance(unpacked, gzip.GzipFile):  # Its own loses the end of a cut file.
+                unpacked = gzip.GzipFile(fileobj=self._raw)
+            self._is_packed = unpacked is not self._raw
+            self._read = unpacked.read1 if self._is_packed else self._read
         head = self._next()
         encoding = json.detect_encoding(head[:4])
         if encoding != "utf-8":
             self._decoder = codecs.getincrementaldecoder(encoding)("replace")
-        elif head and self.is_file and not zipped:
+        elif head and self.is_file and not self._is_packed:
             self.is_plain = True
         return head
 
@@ -102,6 +118,10 @@ class Input:
         except EOFError:
             self.is_cut_short = True
             return b""
+        except Exception as error:  # Each kind of compression has an error of its own.
+            if not self._is_packed or isinstance(error, MemoryError):
+                raise
+            raise ReplayscopeError(f"the compressed data is damaged: {error}") from None
         self._given += len(data)
         swollen = self._given > max(2**26, MAX_COMPRESSION_RATIO * self._raw.taken)
         if swollen or (self._given > MAX_DECOMPRESSED_BYTES and self._given > self._raw.taken):
@@ -122,8 +142,8 @@ class Input:
     def position(self) -> int:
         return self._stream.tell()
 
-    def rewind(self, length: int) -> None:
-        self._stream.seek(-length, os.SEEK_CUR)
+    def seek(self, position: int) -> None:
+        self._stream.seek(position)
 
 
 def _open(path: Path | None) -> io.BufferedReader:

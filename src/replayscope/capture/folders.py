@@ -6,6 +6,7 @@ from itertools import takewhile
 from pathlib import Path
 
 from replayscope.capture.files import NOTES_SUFFIX, StrPath
+from replayscope.capture.sub_agent_files import is_sidecar, without_sub_agents
 from replayscope.core.errors import ReplayscopeError
 
 _NOT_TRANSCRIPTS = (NOTES_SUFFIX, "README.md")
@@ -20,16 +21,22 @@ def expand(paths: list[StrPath]) -> list[str]:
             inside = sorted(_under(name)) if os.path.isdir(name) else [name]
         else:
             inside = [file for match in _matches(name) for file in sorted(_under(match))]
+            inside = [file for file in inside if not _holds_no_session(file)]
         if not inside:
             raise ReplayscopeError(f"{given}: there are no files there")
         found += inside
-    return list({os.path.realpath(file): file for file in found}.values())
+    return without_sub_agents(list({os.path.realpath(file): file for file in found}.values()))
 
 
 def is_stream(path: StrPath) -> bool:
     """Whether it can be read only once, as a pipe can."""
     is_special = os.path.exists(path) and not os.path.isfile(path) and not os.path.isdir(path)
     return is_special or os.fspath(path) == "-"
+
+
+def _holds_no_session(path: str) -> bool:
+    is_empty = os.path.isfile(path) and not os.path.getsize(path)
+    return is_empty or path.endswith(_NOT_TRANSCRIPTS) or is_sidecar(path)
 
 
 def _is_pattern(name: str) -> bool:
@@ -59,7 +66,7 @@ def _under(top: str) -> Iterator[str]:
     while waiting:
         path = waiting.pop()
         if not os.path.isdir(path):
-            is_wanted = path == top or not path.endswith(_NOT_TRANSCRIPTS)
+            is_wanted = path == top or not _holds_no_session(path)
             yield from [path] if is_wanted and not is_stream(path) else ()
         elif (real := os.path.realpath(path)) not in seen:
             seen.add(real)

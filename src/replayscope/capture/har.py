@@ -1,46 +1,245 @@
-"""HAR files: the bodies that hold a stream or a page that we read. Headers are never kept."""
+"""HAR files. Each entry that carries model traffic is an exchange. Frames are in time order."""
 
 import base64
+import re
+from collections.abc import Iterator
 from contextlib import suppress
+from datetime import datetime, timedelta
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import msgspec
+from msgspec import Struct, field
+from xxhash import xxh3_64_hexdigest
 
 from replayscope.core.errors import ReplayscopeError
-from replayscope.core.json_values import UNDECODABLE
-from replayscope.core.model.frames import Batch, Payload
+from replayscope.core.json_values import (
+    UNDECODABLE,
+    Object,
+    decode_repairing,
+    dumps,
+    load_object,
+    objects_in,
+)
+from replayscope.core.model.blocks import string_field
+from replayscope.core.model.frames import Batch, Origin, Payload
+from replayscope.core.times import parse_time
+from replayscope.core.wording import clip
+from replayscope.dialects.dialect import Dialect
+from replayscope.dialects.provider import Provider
 from replayscope.dialects.registry import dialect_of
+from replayscope.dialects.traffic import dialect as traffic
+from replayscope.dialects.traffic.conversations import Asked
 from replayscope.framing.documents import Documents
+from replayscope.framing.framing import is_json
+from replayscope.framing.json_lines import NOTE_PREFIX
 from replayscope.framing.sse import Sse
 
+_FORMATS_BY_PATH = {
+    "/messages": "anthropic",
+    "/completions": "openai-chat",
+    "/responses": "openai-responses",
+}
+_AGENT_PATH = re.compile(r"/v1/(?:sessions|conversations|invocations|turns)\b")
+_MODEL_PATH = re.compile(r"/chat/completions$|/v1/(?:messages|responses)$|[gG]enerateContent$")
+_NO_MODEL_WORK = ("/count_tokens", "/input_tokens", ":countTokens")
+_HARMLESS_HEADERS = ("content-type", "retry-after", "request-id", "x-request-id")
+_WINDOWS_1252 = {ord(bytes([n]).decode("cp1252", "ignore") or chr(n)): n for n in range(128, 160)}
 
-class _Body(msgspec.Struct, rename="camel"):
+
+class _Content(Struct, rename="camel"):
     mime_type: str | None = None
     text: str | None = None
     encoding: str | None = None
 
     def read(self) -> bytes:
-        if self.encoding == "base64":
-            with suppress(ValueError):
-                return base64.b64decode(self.text or "")
-        return (self.text or "").encode()
+        text = self.text or ""
+        with suppress(ValueError):
+            if self.encoding == "base64":
+                return base64.b64decode(text)
+            if not text.isascii() and "charset" not in (self.mime_type or ""):
+                # Chromium reads such a body as windows-1252. Real text never passes as UTF-8 then.
+                return text.translate(_WINDOWS_1252).encode("latin-1").decode().encode()
+        return text.encode()
 
 
-class _Side(msgspec.Struct, rename="camel"):
-    content: _Body | None = None
-    post_data: _Body | None = None
+class _Side(Struct, rename="camel"):
+    method: str | None = None
+    url: str | None = None
+    status: int | None = None
+    headers: list[Object] | None = None
+    content: _Content | None = None
+    post_data: _Content | None = None
 
 
-class _Entry(msgspec.Struct):
-    request: _Side = msgspec.field(default_factory=_Side)
-    response: _Side = msgspec.field(default_factory=_Side)
+class _HarEntry(Struct, rename="camel"):
+    started_date_time: str | None = None
+    time: float | None = None
+    timings: Object | None = None
+    request: _Side = field(default_factory=_Side)
+    response: _Side | None = None
 
 
-class _Log(msgspec.Struct):
+class _Log(Struct):
     entries: list[msgspec.Raw]
 
 
-class _Har(msgspec.Struct):
+class _Har(Struct):
     log: _Log
+
+
+_decode_entry = msgspec.json.Decoder(_HarEntry, strict=False).decode
+
+
+class _TimedFrame(NamedTuple):
+    time: datetime | None
+    event: str
+    data: Payload
+    id: str | None = None
+    is_measured: bool = True
+    """Otherwise its time only puts it in order."""
+
+
+class _Traffic:
+    """One entry, and what can be made of it."""
+
+    def __init__(self, number: int, entry: _HarEntry) -> None:
+        self.number, self._entry = number, entry
+        self._response = entry.response or _Side(status=0)
+        # A query or a login may hold a key.
+        self.url = re.sub(r"(?<=//)[^/]*@|[?#].*", "", entry.request.url or "")
+        self.method, self.status = entry.request.method or "POST", self._response.status
+        self.sent = (entry.request.post_data or _Content()).read()
+        self.received = (self._response.content or _Content()).read()
+        self.frames, self.is_torn = _frames_of(self.received)
+        self.has_failed = self.status is not None and not 0 < self.status < 400
+        self.dialect: type[Dialect] | None = None if self.has_failed else dialect_of(self.frames)
+        self.start = self.end = parse_time(entry.started_date_time or "")
+        self.first_byte = self._after("blocked", "dns", "connect", "send", "wait")
+        if self.start:
+            took = timedelta(milliseconds=min(max(entry.time or 0, 0), 1e10))
+            self.end = self.start + took if took else self.first_byte
+        self._has_duration = self.end != self.start
+
+    def _after(self, *phases: str) -> datetime | None:
+        spans = [(self._entry.timings or {}).get(name) for name in phases]
+        known = sum(span for span in spans if isinstance(span, int | float) and 0 < span < 1e10)
+        return self.start and self.start + timedelta(milliseconds=known)
+
+    @cached_property
+    def request(self) -> Object:
+        return load_object(self.sent) or {}
+
+    @property
+    def asks_a_model(self) -> bool:
+        request = self.request
+        if self.method in ("OPTIONS", "HEAD") or self.url.endswith(_NO_MODEL_WORK):
+            return False
+        lists = (objects_in(request.get(key)) for key in ("messages", "input", "contents"))
+        return (
+            any("role" in row or "parts" in row for rows in lists for row in rows)
+            or ("model" in request and bool({"input", "prompt"} & request.keys()))
+            or (self.method == "POST" and bool(_MODEL_PATH.search(self.url)))
+        )
+
+    def likely_format(self, by_url: dict[str, str]) -> str | None:
+        """For a request that got no reply to tell by."""
+        by_path = (name for end, name in _FORMATS_BY_PATH.items() if self.url.endswith(end))
+        by_shape = "messages" in self.request and (
+            "anthropic" if "system" in self.request else "openai-chat"
+        )
+        return by_url.get(self.url) or next(by_path, None) or by_shape or None
+
+    @cached_property
+    def asked(self) -> Asked:
+        provider = self.dialect if self.dialect and issubclass(self.dialect, Provider) else None
+        return Asked(provider.prompts_in(self.request) if provider else [])
+
+    @property
+    def reply_id(self) -> str | None:
+        first = (load_object(self.frames.payloads[0]) if self.frames else None) or {}
+        if self.has_failed:
+            return None
+        holder = objects_in([first.get("message"), first.get("response"), first])[0]
+        return string_field(holder, "id") or None
+
+    def follows(self, earlier: "_Traffic") -> bool:
+        """Whether this request could only be made once that exchange was over."""
+        own, theirs = self.asked.prefixes, earlier.asked.prefixes
+        if earlier.reply_id and self.request.get("previous_response_id") == earlier.reply_id:
+            return True
+        is_next = len(own) > len(theirs) or earlier.has_failed
+        return is_next and len(theirs) > 1 and own[len(theirs) - 1 : len(theirs)] == theirs[-1:]
+
+    def _finding(self, code: str, what: str) -> _TimedFrame:
+        said = f"Entry {self.number} of the HAR, {self.method} {clip(self.url, 200)}, {what}."
+        return _TimedFrame(
+            self.end, f"{NOTE_PREFIX}finding", dumps({"code": code, "message": said})
+        )
+
+    def _body(self) -> Iterator[_TimedFrame]:
+        for index, (event, data) in enumerate(
+            zip(self.frames.events, self.frames.payloads, strict=True)
+        ):
+            yield _TimedFrame(self.end, event, data, self.frames.ids.get(index))
+        if self.is_torn:
+            yield self._finding("truncated", "ends inside a frame")
+
+    def as_exchange(self, provider: type[Provider]) -> Iterator[_TimedFrame]:
+        turn_id = self.reply_id or f"request-{xxh3_64_hexdigest(self.sent + dumps(self.start))}"
+        head = traffic.RequestHead(provider.name, turn_id, self.method, self.url)
+        yield _TimedFrame(self.start, traffic.REQUEST, dumps(head))
+        yield _TimedFrame(self.start, str(provider.request_event), self.sent or b"{}")
+        named = ((str(h.get("name")).lower(), h.get("value")) for h in self._response.headers or ())
+        headers = {name: value for name, value in named if name in _HARMLESS_HEADERS}
+        answer = {"status": 200 if self.status is None else max(self.status, 0), "headers": headers}
+        first_byte = min(self.first_byte, self.end) if self.first_byte and self.end else None
+        yield _TimedFrame(
+            first_byte, traffic.RESPONSE, dumps(answer), None, self.first_byte != self.start
+        )
+        for frame in self._reply():
+            yield frame._replace(is_measured=self._has_duration)
+
+    def _reply(self) -> Iterator[_TimedFrame]:
+        if self.has_failed:
+            if self.received.strip():
+                yield _TimedFrame(self.end, traffic.ERROR, self.received)
+        elif dialect_of(self.frames):
+            yield from self._body()
+        else:
+            yield self._unread()
+        yield _TimedFrame(self.end, traffic.END, b"{}")
+
+    def _unread(self) -> _TimedFrame:
+        what = "has a reply that we cannot read" if self.received else "was saved without its reply"
+        return self._finding("exchange-unread", what)
+
+    def as_frames(self) -> Iterator[_TimedFrame]:
+        """Anything but a request to a provider that we know."""
+        if self.dialect:
+            yield from self._body()
+        elif self.asks_a_model or (self.method != "OPTIONS" and _AGENT_PATH.search(self.url)):
+            if self.has_failed:
+                what = f"got HTTP {self.status}" if (self.status or 0) > 0 else "got no answer"
+                yield self._finding("http-error", what)
+            elif self.asks_a_model or self.url.endswith(("/stream", "/transcript")):
+                yield self._unread()
+
+
+def _frames_of(body: bytes) -> tuple[Batch, bool]:
+    """By content: a stream may come with any type, or none. Also whether it is torn."""
+    body = body.removeprefix(b"\xef\xbb\xbf")
+    if body.lstrip()[:1] == b"{":
+        lines: list[Payload] = (
+            [body] if is_json(body) else [*filter(bytes.strip, body.splitlines())]
+        )
+        return Batch([""] * len(lines), lines), False
+    sse = Sse()
+    if not re.search(rb"(?m)^data:", body[:65536]):
+        return Batch(), False
+    whole = sse.cut(bytearray(body), 0)
+    rest, is_torn = sse.whole_at_end(body[whole:])
+    return sse.split(body[: whole + rest]), is_torn
 
 
 def _entries(document: Payload) -> list[msgspec.Raw] | None:
@@ -50,41 +249,65 @@ def _entries(document: Payload) -> list[msgspec.Raw] | None:
         return None
 
 
-def is_har(document: Payload) -> bool:
-    return _entries(document) is not None
+def _in_time_order(documents: list[Payload]) -> list[_Traffic]:
+    found: list[_Traffic] = []
+    for number, raw in enumerate((e for each in documents for e in _entries(each) or ()), 1):
+        try:
+            found.append(_Traffic(number, decode_repairing(_decode_entry, raw)))
+        except (*UNDECODABLE, OverflowError) as error:
+            raise ReplayscopeError(f"entry {number} of the HAR is malformed: {error}") from None
+    if all(each.start for each in found):
+        return sorted(found, key=lambda each: each.start or datetime.min)
+    for each in found:  # Without every time, the order of the file is all that there is.
+        each.start = each.first_byte = each.end = None
+    return found
+
+
+def _end_before_sequels(exchanges: list[_Traffic]) -> None:
+    """A client goes on once it has the answer, which may be before the connection has closed."""
+    running: list[_Traffic] = []
+    for each in exchanges:
+        running = [
+            other for other in running if other.end and each.start and other.end > each.start
+        ]
+        earlier = [other for other in running if each.follows(other)]
+        if earlier:
+            max(earlier, key=lambda other: len(other.asked.prefixes)).end = each.start
+        running.append(each)
 
 
 def frames(documents: list[Payload]) -> Batch:
-    batch = Batch()
-    entries = [entry for document in documents for entry in _entries(document) or ()]
-    for number, raw in enumerate(entries, 1):
-        try:
-            entry = msgspec.json.decode(raw, type=_Entry)
-        except UNDECODABLE as error:
-            raise ReplayscopeError(f"entry {number} of the HAR is malformed: {error}") from None
-        found = _frames_of(entry.response.content or _Body())
-        if dialect := dialect_of(found):
-            if dialect.request_event and entry.request.post_data:
-                batch.add(dialect.request_event, entry.request.post_data.read())
-            for index, (event, payload) in enumerate(
-                zip(found.events, found.payloads, strict=True)
-            ):
-                batch.add(event, payload, found.ids.get(index))
-    if not batch:
-        raise ReplayscopeError(
-            f"none of the HAR's {len(entries)} entries has a body with a stream or a transcript "
-            "page; save it with content"
+    entries = _in_time_order(documents)
+    by_url = {each.url: each.dialect.name for each in entries if each.dialect}
+    providers: dict[_Traffic, Any] = {}
+    for each in entries:
+        name = (
+            each.dialect.name if each.dialect else each.asks_a_model and each.likely_format(by_url)
         )
+        if provider := traffic.PROVIDERS.get(name or ""):
+            providers[each] = each.dialect = provider
+    _end_before_sequels(list(providers))
+    timed: list[tuple[_TimedFrame, Origin | None]] = []
+    for each in entries:
+        if each in providers:
+            timed += ((frame, Origin(each.number)) for frame in each.as_exchange(providers[each]))
+        else:  # An agent's frames bring their own times, so these only put them in order.
+            timed += ((frame._replace(time=each.start), None) for frame in each.as_frames())
+    if not any(each.dialect for each in entries):
+        said = load_object(timed[0][0].data) if timed else None
+        why = f". {said['message']}" if said else "; save it with content"
+        what = "has a reply or a transcript that we read"
+        raise ReplayscopeError(f"none of the HAR's {len(entries)} entries {what}{why}")
+    if entries[0].start:
+        timed.sort(key=lambda pair: pair[0].time or datetime.min)
+    batch = Batch(
+        arrivals=[frame.time if origin and frame.is_measured else None for frame, origin in timed]
+    )
+    for frame, origin in timed:
+        if origin:
+            batch.origins[len(batch)] = origin
+        batch.add(frame.event, frame.data, frame.id)
     return batch
-
-
-def _frames_of(content: _Body) -> Batch:
-    media_type, body = (content.mime_type or "").lower(), content.read()
-    if media_type.startswith("text/event-stream"):
-        sse = Sse()
-        whole = sse.cut(bytearray(body), 0)
-        return sse.split(body[: whole + sse.whole_at_end(body[whole:])[0]])
-    return Batch([""], [body]) if "json" in media_type else Batch()
 
 
 class DocumentsOrHar(Documents):
@@ -92,7 +315,7 @@ class DocumentsOrHar(Documents):
 
     def _hars(self, block: bytes) -> list[Payload]:
         values, _ = self._values(block)
-        return values if values and is_har(values[0]) else []
+        return values if values and _entries(values[0]) is not None else []
 
     def split(self, block: bytes) -> Batch:
         return frames(hars) if (hars := self._hars(block)) else super().split(block)

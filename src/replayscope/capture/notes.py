@@ -1,6 +1,7 @@
 """Notes that people leave at moments. They sit beside the recording, which has one writer."""
 
 import os
+from collections.abc import Iterator
 from contextlib import AbstractContextManager
 from pathlib import Path
 
@@ -9,6 +10,8 @@ import msgspec
 from replayscope.capture.files import NOTES_SUFFIX, naming
 from replayscope.capture.output import replacing
 from replayscope.core.errors import ReplayscopeError
+from replayscope.core.model.frames import Origin
+from replayscope.core.query.history import History
 from replayscope.core.query.snapshot import Moment
 
 
@@ -17,6 +20,8 @@ class Annotation(msgspec.Struct, omit_defaults=True):
     text: str
     row: int = 0
     session_id: str | None = None
+    version: int = 1
+    """Version 1 counted no frames of sub-agents' files, and none about an exchange itself."""
 
     @property
     def moment(self) -> Moment:
@@ -33,9 +38,26 @@ def _read(path: Path) -> list[Annotation]:
             raise ReplayscopeError(f"it is not a list of notes: {error}") from None
 
 
-def read_notes(source: str, session_id: str | None) -> list[Annotation]:
+def read_notes(history: History) -> list[Annotation]:
+    source = history.source
     notes = _read(Path(source + NOTES_SUFFIX)) if os.path.isfile(source) else []
-    return sorted((n for n in notes if n.session_id in (None, session_id)), key=lambda n: n.moment)
+    notes = [note for note in notes if note.session_id in (None, history.session_id)]
+    if history.has_origins and any(note.version == 1 for note in notes):
+        frames = [0, *_frames_of_version_1(history)]
+        for note in notes:
+            if note.version == 1:
+                note.frame = frames[max(0, min(note.frame, len(frames) - 1))]
+    for note in notes:
+        if note.row and not history.moments.catch_ups.around(note.frame + 1):
+            note.frame, note.row = min(note.frame + 1, len(history)), 0
+    return sorted(notes, key=lambda note: note.moment)
+
+
+def _frames_of_version_1(history: History) -> Iterator[int]:
+    for (before, _, _), batch in history.batches():
+        for index, event in enumerate(batch.events):
+            is_new = event.startswith("http.") or batch.origins.get(index, Origin()).thread
+            yield from () if is_new else [before + index + 1]
 
 
 def add_note(source: str, note: Annotation) -> None:
@@ -43,7 +65,8 @@ def add_note(source: str, note: Annotation) -> None:
         raise ReplayscopeError("notes are kept beside a file, and this history has none")
     path = Path(source + NOTES_SUFFIX)
     with _locked(path), replacing(path, inputs=[source], force=True) as draft:
-        draft.write_bytes(msgspec.json.format(msgspec.json.encode([*_read(path), note])) + b"\n")
+        notes = [*_read(path), msgspec.structs.replace(note, version=2)]
+        draft.write_bytes(msgspec.json.format(msgspec.json.encode(notes)) + b"\n")
 
 
 def _locked(path: Path) -> AbstractContextManager[object]:

@@ -9,10 +9,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 from replayscope.core.json_values import Object, dumps
+from replayscope.core.model.frames import Origin
 from replayscope.framing.framing import CR, LF, is_json
 from replayscope.framing.json_lines import FORMAT, NOTE_PREFIX
 
-VERSION = 1
+VERSION = 2
+"""Version 2 adds `origin`. A recording without any is still written as version 1."""
 _LINE = b'{"at":%s,"event":%s%s,"data":%s}\n'
 _quoted = lru_cache(maxsize=256)(dumps)
 
@@ -21,6 +23,7 @@ class Received(NamedTuple):
     event: str
     data: bytes
     id: str | None = None
+    origin: Origin | None = None
 
 
 def note(kind: str, **details: object) -> Received:
@@ -28,21 +31,20 @@ def note(kind: str, **details: object) -> Received:
     return Received(NOTE_PREFIX + kind, dumps(known))
 
 
-def header_line(source: Object) -> bytes:
+def header_line(source: Object, version: int = 1) -> bytes:
     known = {name: value for name, value in source.items() if value is not None}
-    return dumps({"format": FORMAT, "version": VERSION, "source": known}) + b"\n"
+    return dumps({"format": FORMAT, "version": version, "source": known}) + b"\n"
 
 
-def frame_lines(
-    frames: Iterable[tuple[str, bytes, str | None]], arrivals: Iterable[datetime | None]
-) -> bytes:
+def frame_lines(frames: Iterable[Received], arrivals: Iterable[datetime | None]) -> bytes:
     lines = []
-    for (event, data, event_id), arrived in zip(frames, arrivals, strict=False):
+    for (event, data, event_id, origin), arrived in zip(frames, arrivals, strict=False):
         if not is_json(data) or data.lstrip()[:1] == b'"':
             data = dumps(data.decode(errors="replace"))
         elif LF in data or CR in data:
             data = b"".join(map(bytes.strip, data.splitlines()))
         own_id = b',"id":' + dumps(event_id) if event_id else b""
+        own_id += b',"origin":' + dumps(origin) if origin else b""
         lines.append(_LINE % (dumps(arrived), _quoted(event), own_id, data))
     return b"".join(lines)
 

@@ -6,8 +6,7 @@ from itertools import chain, pairwise, repeat, starmap
 from msgspec import Raw
 
 from replayscope.capture.overwriting import REPLIES_ENDING, sse_ending
-from replayscope.capture.recording import frame_lines, header_line
-from replayscope.core.fold.ledger import Ledger
+from replayscope.capture.recording import VERSION, Received, frame_lines, header_line
 from replayscope.core.json_values import Object, dumps
 from replayscope.core.model import blocks
 from replayscope.core.model.events import Message
@@ -20,27 +19,30 @@ from replayscope.framing import sse
 _PARTIALS_PER_PREVIEW = 20
 
 
-def as_recording(ledger: Ledger) -> Iterator[bytes]:
-    count = ledger.count
-    source = {"format": ledger.format, "session_id": ledger.session_id}
-    yield header_line(source | {"exported": True, "frames": count})
-    for _, batch in ledger.frames.batches(count):
+def as_recording(history: History) -> Iterator[bytes]:
+    count = len(history)
+    source = {"format": history.traits.dialect, "session_id": history.session_id}
+    version = VERSION if history.has_origins else 1
+    yield header_line(source | {"exported": True, "frames": count}, version)
+    for _, batch in history.batches(count):
         yield frame_lines(_received(batch), batch.arrivals or repeat(None))
-    if ledger.truncation:
+    if history.is_cut_short:
         yield b'{"event":"the source ended inside a frame'
 
 
-def as_sse(ledger: Ledger) -> Iterator[bytes]:
+def as_sse(history: History) -> Iterator[bytes]:
     size = 0
-    for _, batch in ledger.frames.batches(ledger.count):
+    for _, batch in history.batches():
         yield (data := b"".join(starmap(sse.encode, _received(batch))))
         size += len(data)
     yield sse_ending(size)
 
 
-def _received(batch: Batch) -> Iterator[tuple[str, bytes, str | None]]:
-    indexes = range(len(batch))
-    return zip(batch.events, map(batch.data, indexes), map(batch.ids.get, indexes), strict=True)
+def _received(batch: Batch) -> Iterator[Received]:
+    columns = (
+        map(get, range(len(batch))) for get in (batch.data, batch.ids.get, batch.origins.get)
+    )
+    return map(Received, batch.events, *columns)
 
 
 def as_replies(history: History) -> Iterator[bytes]:
@@ -52,11 +54,17 @@ def _replies(history: History) -> Iterator[bytes]:
     """Each turn as a delivery: partials as its output grew, then a final if it saved an answer."""
     last = history.at()
     drafts_by_turn: dict[str, list[Draft]] = {}
-    for draft in history.ledger.drafts.all:
+    for draft in last.all_drafts:
         drafts_by_turn.setdefault(draft.turn_id, []).append(draft)
     for log in last.turn_logs:
         delivery = _Delivery(log.id)
-        output = (last.whole(m) for m in log.messages if m.role not in ("user", "system"))
+        output = (
+            last.whole(m)
+            for m in log.messages
+            if m.role not in ("user", "system")
+            and last.holds(m)
+            and m.thread_id == log.messages[0].thread_id
+        )
         messages = sorted(output, key=lambda message: message.sequence)
         drafts = drafts_by_turn.get(log.id, [])
         for draft in drafts:

@@ -28,10 +28,10 @@ _MOMENTS = "N frames (-1 is the last), an ISO time, +90s, cursor:VALUE, message:
 
 
 def _mention_damage(history: "History") -> None:
-    from replayscope.present.overview import left_out
+    from replayscope.present.overview import damage_in
 
-    if what := left_out(history):
-        say(f"{history.source}: {what}; `replayscope check` says where")
+    for sentence in damage_in(history):
+        say(sentence)
 
 
 @click.command(
@@ -148,8 +148,15 @@ def diff(a: str, b: str, as_json: bool, tui: bool, sessions: tuple[str, ...]) ->
     metavar="SECONDS",
     help="The silence that counts as a stall.  [default: 60]",
 )
+@click.option(
+    "--stuck-after",
+    type=click.FloatRange(0, 1e9, min_open=True),
+    default=120.0,
+    metavar="SECONDS",
+    help="How long an open tool call takes to count as stuck.  [default: 120]",
+)
 def check(
-    files: tuple[str, ...], as_json: bool, fail_on: Any, ignore: tuple[str, ...], stall_after: float
+    files: tuple[str, ...], as_json: bool, fail_on: Any, ignore: tuple[str, ...], **patience: float
 ) -> None:
     """List what is wrong or suspicious in files or folders."""
     from replayscope.capture.files import printable_name
@@ -166,7 +173,7 @@ def check(
     paths, clean = expand(list(files)), 0
     for file in paths:
         try:
-            histories = rs.load_all(file, stall_after=stall_after)
+            histories = rs.load_all(file, **patience)
         except ReplayscopeError as error:
             troubles.append(error)
             continue

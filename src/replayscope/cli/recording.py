@@ -141,7 +141,7 @@ def drain(
     else:
         history = rs.drain(ids[0], out, cursor=cursor, **server)
         say(f"{history.source} holds {len(history.at().messages):,} messages")
-        _print_cursors({ids[0]: history.ledger.cursor_by_scope.get(None) or cursor}, False)
+        _print_cursors({ids[0]: history.connections.cursor() or cursor}, False)
 
 
 def _print_cursors(cursors: dict[str, str | None], named: bool) -> None:
@@ -173,7 +173,7 @@ def _watch(targets: dict[str, str | None], **settings: Any) -> None:
                 failed(name, error)
         while watched:
             for name, live in list(watched.items()):
-                cursor, status = live.ledger.cursor_by_scope.get(None), live.status
+                cursor, status = live.connections.cursor(), live.status
                 if told.get(name) != cursor:
                     told[name] = cursor
                     _print_cursors({name: cursor}, len(targets) > 1)

@@ -72,6 +72,8 @@ def stats(files: tuple[str, ...], by: str | None, as_json: bool) -> None:
         for name, group in {} if as_json else summary.items() if by else [("", summary)]:
             print_lines([[], [("user", inert_line(f"{by} = {name}"))]] if by else [])
             print_lines(_stats_lines(group))
+    for sentence in scan.damage:
+        say(sentence)
     complain(failure.message for failure in scan.errors)
 
 
@@ -79,6 +81,8 @@ def _announce(written: "Written") -> None:
     from replayscope.redaction.redactor import redaction_statement
 
     say(f"wrote {written.path} ({redaction_statement(written.secrets)})")
+    for sentence in written.damage:
+        say(sentence)
     complain(written.errors)
 
 

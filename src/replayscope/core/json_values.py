@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator
-from gc import get_referents
 from itertools import islice
 from typing import Any, TypeVar
 
@@ -49,12 +48,17 @@ def loads(data: bytes | msgspec.Raw) -> Any:
 
 
 def _too_deep(value: Any) -> bool:
-    level = [value]
+    level = [value] if isinstance(value, dict | list) else []
     for _ in range(MAX_DEPTH):
-        level = get_referents(*level)  # The items of every list and dict, gathered in C.
         if not level:
-            return False
-    return any(isinstance(each, dict | list) for each in level)
+            break
+        level = [
+            item
+            for holder in level
+            for item in (holder.values() if type(holder) is dict else holder)
+            if type(item) in (dict, list)
+        ]
+    return bool(level)
 
 
 def load_object(data: bytes | msgspec.Raw) -> Object | None:

@@ -1,4 +1,6 @@
-"""Excerpts and counts, for sentences."""
+"""Excerpts, counts and lengths of time, for sentences."""
+
+from datetime import timedelta
 
 
 def clip(text: str, length: int = 60) -> str:
@@ -20,3 +22,14 @@ def count_of(number: int, noun: str) -> str:
     if number == 1:
         return f"1 {noun}"
     return f"{number:,} {noun[:-1] + 'ies' if noun.endswith(('ry', 'ly')) else noun + 's'}"
+
+
+def span_text(span: timedelta | float | None) -> str:
+    if span is None:
+        return ""
+    seconds = span.total_seconds() if isinstance(span, timedelta) else span
+    if abs(seconds) < 1:
+        return f"{seconds * 1000:.0f} ms"
+    if seconds < 120:
+        return f"{seconds:.1f} s"
+    return f"{seconds / 60:.0f} min" if seconds < 7200 else f"{seconds / 3600:.1f} h"

@@ -1,4 +1,4 @@
-"""Anthropic Messages streams."""
+"""Anthropic Messages: streams, whole replies and batch results."""
 
 from typing import Any
 
@@ -7,16 +7,19 @@ from msgspec import Struct
 
 from replayscope.core.json_values import Object, objects_in
 from replayscope.core.model.blocks import string_field
-from replayscope.core.model.events import NOTHING, Event, Several, Unknown
+from replayscope.core.model.events import NOTHING, Event, Notice, Several, Unknown
 from replayscope.core.model.frames import Payload
-from replayscope.core.query.turns import TOKEN_COUNTS
 from replayscope.dialects.dialect import BLOCK_FIELDS, paths, within
-from replayscope.dialects.provider import Provider, as_blocks, failure
+from replayscope.dialects.provider import Prompt, Provider, Setting, as_blocks, failure
+from replayscope.dialects.usage import anthropic_spending
 
-TOKEN_LIMITS = ("max_tokens", "model_context_window_exceeded")
+CLEAN_STOPS = ("end_turn", "stop_sequence", "tool_use", "pause_turn", "compaction")
+"""Any other reason, known or not, leaves the answer incomplete."""
+_GROWING_DELTAS = ("", "text_delta", "thinking_delta", "input_json_delta")
+_REPLY_FIELDS = paths("id type role model stop_reason usage") + within("content", BLOCK_FIELDS)
 
 
-class _Delta(Struct, gc=False):
+class _BlockDelta(Struct, gc=False):
     type: str = ""
     text: str | None = None
     thinking: str | None = None
@@ -28,7 +31,7 @@ class _Delta(Struct, gc=False):
     stop_reason: str | None = None
 
 
-class _Start(Struct):
+class _WholeReply(Struct):
     id: str | None = None
     model: str | None = None
     content: list[Object] | None = None
@@ -36,44 +39,64 @@ class _Start(Struct):
     usage: Object | None = None
 
 
-class _Event(Struct, gc=False):
+class _BatchResult(Struct):
     type: str
-    index: int = 0
-    delta: _Delta | None = None
-    content_block: Object | None = None
-    message: _Start | None = None
-    usage: Object | None = None
+    message: _WholeReply | None = None
     error: Any = None
 
 
-_decode = msgspec.json.Decoder(_Event).decode
+class _BatchRow(Struct):
+    custom_id: str
+    result: _BatchResult
 
 
-def token_counts(usage: Object | None) -> Object:
-    return {name: usage[name] for name in TOKEN_COUNTS if usage and type(usage.get(name)) is int}
+class _StreamEvent(Struct, gc=False):
+    type: str = ""
+    index: int = 0
+    delta: _BlockDelta | None = None
+    content_block: Object | None = None
+    message: _WholeReply | None = None
+    usage: Object | None = None
+    error: Any = None
+    incomplete: bool | None = None
+
+
+_decode = msgspec.json.Decoder(_StreamEvent).decode
 
 
 class Anthropic(Provider):
     name = "anthropic"
     request_event = "anthropic.request"
-    structure = paths(
-        "type model usage error.type delta.type delta.stop_reason delta.signature message.id "
-        "message.type message.role message.model message.stop_reason message.usage messages.role"
-    ) + within("content_block message.content messages.content", BLOCK_FIELDS)
+    structure = (
+        paths("custom_id result.type error.type delta.type delta.stop_reason delta.signature")
+        + paths("messages.role content_block.to content_block.from")
+        + _REPLY_FIELDS
+        + within("message result.message", _REPLY_FIELDS)
+        + within("content_block messages.content", BLOCK_FIELDS)
+    )
     fragments = paths(
         "delta.text delta.thinking delta.partial_json content_block.text content_block.thinking"
     )
 
+    def __init__(self, setting: Setting | None = None) -> None:
+        super().__init__(setting)
+        self._usage: Object = {}
+
     @classmethod
     def recognises(cls, event: str, payload: Object) -> bool:
-        kind = string_field(payload, "type") or ""
-        is_error = kind == "error" and isinstance(payload.get("error"), dict)
-        return is_error or kind.startswith(("message_st", "message_delta", "content_block_"))
+        kind, result = string_field(payload, "type") or "", payload.get("result")
+        return (
+            kind.startswith(("message_st", "message_delta", "content_block_"))
+            or (kind == "error" and isinstance(payload.get("error"), dict))
+            or (kind == "message" and {"content", "stop_reason"} <= payload.keys())
+            or ("custom_id" in payload and isinstance(result, dict) and "type" in result)
+        )
 
     def status(self) -> str:
-        return "incomplete" if self.stop_reason in TOKEN_LIMITS else "completed"
+        return "completed" if self.stop_reason in (None, *CLEAN_STOPS) else "incomplete"
 
-    def prompts_in(self, request: Object) -> list[tuple[str, list[Any]]]:
+    @classmethod
+    def prompts_in(cls, request: Object) -> list[Prompt]:
         system = as_blocks(request.get("system"))
         said = objects_in(request.get("messages"))
         first = [("system", system)] if system else []
@@ -88,36 +111,57 @@ class Anthropic(Provider):
             if block and text:
                 self.grow(block, text, out)
                 return
-        events = self._apply(frame)
+        if frame.type == "message":
+            events = self._whole(msgspec.json.decode(data, type=_WholeReply))
+        elif not frame.type:
+            events = self._batch_row(msgspec.json.decode(data, type=_BatchRow))
+        else:
+            events = self._apply(frame)
         out.append(NOTHING if not events else Several(events))
 
-    def _apply(self, frame: _Event) -> list[Event]:
+    def _start(self, reply: _WholeReply) -> list[Event]:
+        events = self.begin(reply.id, reply.model)
+        for index, value in enumerate(reply.content or ()):
+            self.open(index, value).whole = True
+        self.stop_reason, self._usage = reply.stop_reason, {}
+        return events + self._count(reply.usage)
+
+    def _whole(self, reply: _WholeReply) -> list[Event]:
+        return self._start(reply) + self.end()
+
+    def _batch_row(self, row: _BatchRow) -> list[Event]:
+        if row.result.message:
+            return self.batch_result(row.custom_id, self._whole(row.result.message))
+        error = row.result.error or {"code": row.result.type, "message": f"request {row.custom_id}"}
+        return self.begin() + self.end(failure(error))
+
+    def _count(self, usage: Object | None) -> list[Event]:
+        if not usage:
+            return []
+        # The counts are running totals: adding them up would double them.
+        self._usage |= {name: value for name, value in usage.items() if value is not None}
+        return self.spend(anthropic_spending(self._usage, self.call.model))
+
+    def _apply(self, frame: _StreamEvent) -> list[Event]:
         match frame.type:
             case "message_start" if frame.message:
-                events = self.begin(frame.message.id, frame.message.model)
-                for index, value in enumerate(frame.message.content or ()):
-                    self.open(index, value).whole = True
-                self.stop_reason = frame.message.stop_reason
-                self.usage = token_counts(frame.message.usage) or None
-                return events
+                return self._start(frame.message)
             case "content_block_start" if frame.content_block:
-                events = [] if self.turn_id else self.begin(None, None)
-                block = self.open(frame.index, frame.content_block)
-                opening = string_field(block.value, "text") or string_field(block.value, "thinking")
-                return [*events, self.preview(block, opening)] if opening else events
+                return self.ensure_begun() + self._open_block(frame.index, frame.content_block)
             case "content_block_delta" if frame.delta:
                 return self._detail(frame.index, frame.delta)
+            case "content_block_stop" if frame.incomplete:
+                return self.abandon(frame.index)
             case "content_block_stop":
                 if frame.index in self.blocks:
                     self.blocks[frame.index].whole = True
                 return []
             case "message_delta" if frame.delta:
-                # The counts are running totals: adding them up would double them.
-                self.usage = (self.usage or {}) | token_counts(frame.usage) or None
+                events = self.ensure_begun() if not self.call.key else []
                 self.stop_reason = frame.delta.stop_reason or self.stop_reason
-                return []
+                return events + self._count(frame.usage)
             case "message_stop":
-                return self.end() if self.turn_id else []
+                return self.end() if self.turn_id else self._interleaved()
             case "error":
                 return self.end(failure(frame.error))
             case "ping":
@@ -126,21 +170,35 @@ class Anthropic(Provider):
                 raise ValueError(f"`{frame.type}` lacks its body")
         return [Unknown(frame.type)]
 
-    def _detail(self, index: int, delta: _Delta) -> list[Event]:
+    def _interleaved(self) -> list[Event]:
+        if self.final is None or self.final.error:
+            return []
+        said = "A reply ends twice. Replies that were streamed at once cannot be told apart here."
+        return [Notice("streams-interleaved", said, self.final.turn_id)]
+
+    def _open_block(self, index: int, value: Object) -> list[Event]:
+        if index in self.blocks:  # Keep the earlier block of that index.
+            self.blocks = {(k, id(b)) if k == index else k: b for k, b in self.blocks.items()}
+        if value.get("type") == "fallback" and isinstance(value.get("to"), dict):
+            self.call.model = string_field(value["to"], "model") or self.call.model
+        block = self.open(index, value)
+        opening = string_field(value, "text") or string_field(value, "thinking")
+        return [self.preview(block, opening)] if opening else []
+
+    def _detail(self, index: int, delta: _BlockDelta) -> list[Event]:
         block = self.blocks.get(index)
         if block is None:
             if not (text := delta.text or delta.thinking):
                 return self.unshown(index, delta.partial_json)
-            # The capture began in the middle of this block.
-            events = [] if self.turn_id else self.begin(None, None)
+            events = self.ensure_begun()  # The capture began in the middle of this block.
             block = self.open(index, {"type": "text" if delta.text else "thinking"})
             return [*events, self.preview(block, text)]
-        if delta.signature:
+        if delta.signature is not None:
             block.value["signature"] = delta.signature
-        if delta.citation:
-            if not isinstance(block.value.get("citations"), list):
-                block.value["citations"] = []
-            block.value["citations"].append(delta.citation)
-        if delta.type == "compaction_delta":
+        elif delta.citation:
+            block.value["citations"] = [*objects_in(block.value.get("citations")), delta.citation]
+        elif delta.type == "compaction_delta":
             block.value |= {"content": delta.content, "encrypted_content": delta.encrypted_content}
+        elif delta.type not in _GROWING_DELTAS:
+            return [Unknown(delta.type)]
         return []

@@ -1,24 +1,33 @@
 """What the model providers' streams share: each reply is a turn, built up block by block."""
 
+from datetime import datetime
 from typing import Any
 
-from msgspec import Struct, field
+from msgspec import Struct, field, structs
 
-from replayscope.core.json_values import Object, dumps, load_object, loads
+from replayscope.core.json_values import Object, dumps, load_object
 from replayscope.core.model import blocks
 from replayscope.core.model.events import (
+    MAIN,
     NOTHING,
+    UNNUMBERED,
     Abandon,
     Change,
     Deltas,
     Event,
     Message,
+    ModelCall,
+    Notice,
     Several,
     Update,
 )
 from replayscope.core.model.frames import Payload
+from replayscope.core.wording import clip
 from replayscope.dialects.dialect import Dialect
+from replayscope.dialects.usage import Spending
 
+Prompt = tuple[str, list[Any]]
+"""A message of a request: its role and its blocks."""
 _PREVIEW_KINDS = {"text": "text", "thinking": "thinking"}
 
 
@@ -30,6 +39,14 @@ class OpenBlock(Struct):
     value: Object
     fragments: list[str] = field(default_factory=list)
     whole: bool = False
+    takes_json: bool = True
+    """Whether a call's input is JSON, and not free text."""
+
+    @property
+    def has_bad_input(self) -> bool:
+        text = "".join(self.fragments).strip()
+        is_call = self.takes_json and blocks.is_call(blocks.type_of(self.value))
+        return is_call and bool(text) and load_object(text.encode()) is None
 
     def saved(self) -> Object | None:
         """The block as it is saved. Text is worth keeping when cut off; nothing else is."""
@@ -40,21 +57,54 @@ class OpenBlock(Struct):
         if not self.whole:
             return None
         if blocks.is_call(kind) and text.strip():
-            arguments = load_object(text.encode())
-            return None if arguments is None else {**self.value, "input": arguments}
+            arguments = load_object(text.encode()) if self.takes_json else None
+            return {**self.value, "input": text if arguments is None else arguments}
         return self.value
 
 
+class Setting(Struct):
+    """Where a reply belongs. A bare stream knows nothing, and makes each reply a turn."""
+
+    uses: dict[str, int] = field(default_factory=dict)
+    """How often each reply id has been met in the session."""
+    turn_id: str | None = None
+    thread_id: str = MAIN
+    revision: int = 0
+    call: ModelCall | None = None
+    """What the exchange itself says of the model call."""
+    now: datetime | None = None
+
+    def change(self, turn_id: str, status: str, **details: Any) -> Change:
+        self.revision += 1
+        return Change(turn_id, status, self.revision, self.now, **details)
+
+    def message(
+        self, message_id: str, turn_id: str | None, role: str, content: list[Any]
+    ) -> Message:
+        raw = dumps(content)
+        return Message(
+            message_id, UNNUMBERED, role, raw, turn_id, self.now, thread_id=self.thread_id
+        )
+
+    def unique(self, name: str) -> str:
+        use = self.uses[name] = self.uses.get(name, 0) + 1
+        return name if use == 1 else f"{name}#{use}"
+
+
 class Provider(Dialect):
-    def __init__(self) -> None:
+    def __init__(self, setting: Setting | None = None) -> None:
+        self.setting = setting or Setting()
         self.turn_id: str | None = None
+        """Of the reply that is open, if one is."""
         self.blocks: dict[Any, OpenBlock] = {}
-        self.usage: Object | None = None
         self.stop_reason: str | None = None
-        self._provenance: Object | None = None
-        self._uses: dict[str, int] = {}
-        self._sequence = 0
-        self._prompts: list[tuple[str, list[Any]]] = []
+        self.call = ModelCall("", "")
+        self.saved: list[Message] = []
+        self.final: Change | None = None
+        self._name = ""
+        self._opened = 0
+        self._spending: list[Spending] = []
+        self._prompts: list[Prompt] = []
         self._run: Deltas | None = None
         self._run_block: OpenBlock | None = None
 
@@ -62,49 +112,76 @@ class Provider(Dialect):
         """The final status that `stop_reason` stands for."""
         raise NotImplementedError
 
-    def prompts_in(self, request: Object) -> list[tuple[str, list[Any]]]:
-        """The request's messages, as roles and blocks."""
+    @classmethod
+    def prompts_in(cls, request: Object) -> list[Prompt]:
         raise NotImplementedError
 
     def read_many(self, event: str, payloads: list[Payload], out: list[Event]) -> None:
         if event != self.request_event:
             super().read_many(event, payloads, out)
             return
-        for data in payloads:
+        for data in payloads:  # A HAR as version 1 recordings hold it: one line of requests.
             settled = self.finish()
             prompts = self.prompts_in(load_object(data) or {})
-            if self._sequence:  # A later request repeats the conversation up to the last answer.
+            if self._name:  # A later request repeats the conversation up to the last answer.
                 answered = [i for i, (role, _) in enumerate(prompts) if role == "assistant"]
                 prompts = prompts[answered[-1] + 1 :] if answered else prompts
             self._prompts = prompts
             out.append(settled)
 
-    def begin(self, reply_id: str | None, model: str | None) -> list[Event]:
-        """Start a turn. One that is still open is left unfinished."""
+    def begin(self, reply_id: str | None = None, model: str | None = None) -> list[Event]:
+        """Start a reply. One that is still open is left unfinished."""
         events = self.end() if self.turn_id and self.stop_reason else []
         if self.turn_id:
             events += (Abandon(self.turn_id, b.slot, b.index) for b in self.blocks.values())
-        name = reply_id or "reply"
-        use = self._uses[name] = self._uses.get(name, 0) + 1
-        turn_id = self.turn_id = name if use == 1 else f"{name}#{use}"
-        self.blocks, self.usage, self.stop_reason = {}, None, None
-        self._provenance = {"served_model": model} if model else None
+        setting, is_first = self.setting, not self._name
+        name = self._name = setting.unique(reply_id or "reply")
+        turn_id = self.turn_id = setting.turn_id or name
+        self.blocks, self.stop_reason, self._spending, self._opened = {}, None, [], 0
+        call = self.call = structs.replace(setting.call or ModelCall(name, turn_id))
+        call.key = call.key if is_first else name
+        call.id, call.model = reply_id and name, model or None
         prompts = [
-            self._message(f"{turn_id}:prompt-{number}", role, content)
+            setting.message(f"{name}:prompt-{number}", turn_id, role, content)
             for number, (role, content) in enumerate(self._prompts, 1)
         ]
         self._prompts = []
-        running = Change(turn_id, "running", 1, provenance=self._provenance)
-        return [*events, Update(prompts, [running])]
+        if setting.turn_id is None:
+            setting.revision = 0
+        needs_status = setting.turn_id is None or self.final is not None
+        reopens = setting.turn_id is not None
+        running = [setting.change(turn_id, "running", reopens=reopens)] if needs_status else []
+        self.final = None
+        return [*events, Update(prompts, running, model_calls=self.model_calls())]
 
-    def _message(self, message_id: str, role: str, content: list[Any]) -> Message:
-        self._sequence += 1
-        return Message(message_id, self._sequence, role, dumps(content), self.turn_id)
+    def continue_from(self, other: "Provider") -> None:
+        """Take over what another decoder of the same stream has been told."""
+        self._prompts, other._prompts = other._prompts, []
+        self._name, other._name, self.final = other._name, "taken", other.final
+
+    def ensure_begun(self) -> list[Event]:
+        return [] if self.turn_id else self.begin()
+
+    def model_calls(self) -> list[ModelCall]:
+        """The reply's call as it stands, and one for each other model that had a part in it."""
+        own, *others = self._spending or [Spending(None)]
+        call = structs.replace(self.call, usage=own.usage, context_tokens=own.context_tokens)
+        return [*(each.beside(call) for each in others), call]
+
+    def spend(self, spending: list[Spending]) -> list[Event]:
+        """Tokens count as soon as they are told, whether or not the reply ever ends."""
+        self._spending = spending
+        return [Update(model_calls=self.model_calls())] if self._name else []
 
     def open(self, key: Any, value: Object, *, choice: int = 0) -> OpenBlock:
-        slot = f"{self.turn_id}:{choice}" if choice else str(self.turn_id)
-        block = self.blocks[key] = OpenBlock(slot, len(self.blocks), value)
+        slot = f"{self._name}:{choice}" if choice else self._name
+        block = self.blocks[key] = OpenBlock(slot, self._opened, value)
+        self._opened += 1
         return block
+
+    def abandon(self, key: Any) -> list[Event]:
+        block = self.blocks.pop(key, None)
+        return [Abandon(str(self.turn_id), block.slot, block.index)] if block else []
 
     def preview(self, block: OpenBlock, text: str) -> Deltas:
         block.fragments.append(text)
@@ -119,7 +196,7 @@ class Provider(Dialect):
         """A fragment that builds no block. Redaction must still see it with its neighbours."""
         if not text:
             return []
-        events = [] if self.turn_id else self.begin(None, None)
+        events = self.ensure_begun()
         return [*events, Deltas(str(self.turn_id), None, str(place), 0, "unshown", [text], [None])]
 
     def grow(self, block: OpenBlock, text: str, out: list[Event]) -> None:
@@ -136,49 +213,51 @@ class Provider(Dialect):
             out.append(self._run)
 
     def end(self, error: Object | None = None) -> list[Event]:
-        events = [] if self.turn_id else self.begin(None, None)
-        turn_id = str(self.turn_id)
+        events = self.ensure_begun()
+        turn_id, status = str(self.turn_id), "failed" if error else self.status()
         content: dict[str, list[Object]] = {}
         for block in self.blocks.values():
-            if saved := block.saved():
+            saved = block.saved()
+            if saved and isinstance(saved.get("input"), str) and block.has_bad_input:
+                if status == "completed":
+                    name, text = clip(str(saved.get("name"))), clip(saved["input"])
+                    said = f"The arguments of `{name}` are not a JSON object: {text}"
+                    events.append(Notice("tool-input-invalid", said, turn_id))
+                else:
+                    saved = None  # It was cut off.
+            if saved:
                 content.setdefault(block.slot, []).append(saved)
             elif block.fragments:
                 events.append(Abandon(turn_id, block.slot, block.index))
-        messages = [self._message(slot, "assistant", content[slot]) for slot in sorted(content)]
-        status = "failed" if error else self.status()
-        stop_reason = None if error else self.stop_reason
-        final = Change(turn_id, status, 2, None, None, stop_reason, error, self.usage)
+        setting = self.setting
+        messages = [
+            setting.message(slot, turn_id, "assistant", content[slot]) for slot in sorted(content)
+        ]
+        self.call.stop_reason, self.call.ended_at = None if error else self.stop_reason, setting.now
+        self.final = setting.change(turn_id, status, stop_reason=self.call.stop_reason, error=error)
         self.turn_id, self.blocks, self.stop_reason = None, {}, None
-        return [*events, Update(messages, [final])]
+        if setting.turn_id:
+            self.saved += messages
+        return [*events, Update(messages, [self.final], model_calls=self.model_calls())]
 
     def finish(self) -> Event:
         return Several(self.end()) if self.turn_id and self.stop_reason else NOTHING
 
+    def batch_result(self, custom_id: str | None, events: list[Event]) -> list[Event]:
+        """Label the answer with the name that the batch gave its request."""
+        for event in events:
+            for message in event.messages if isinstance(event, Update) else ():
+                message.label = custom_id
+        return events
+
 
 def failure(error: Any) -> Object:
-    """A provider's error with nvoken's field names."""
+    """A provider's error, with a `code` and a `message`."""
+    while isinstance(error, dict) and isinstance(error.get("error"), dict):
+        error = error["error"]
     if not isinstance(error, dict):
         return {"code": "error", "message": str(error)}
     return {**error, "code": error.get("code") or error.get("type") or "error"}
-
-
-def disjoint_usage(usage: Object, prompt: str, output: str) -> Object:
-    """OpenAI counts cached tokens inside the prompt; our three input counts do not overlap."""
-
-    def count(holder: Any, name: str) -> int | None:
-        value = holder.get(name) if isinstance(holder, dict) else None
-        return value if type(value) is int else None
-
-    total, details = count(usage, prompt), usage.get(f"{prompt}_details")
-    read, written = count(details, "cached_tokens"), count(details, "cache_write_tokens")
-    counts = {
-        "input_tokens": None if total is None else total - (read or 0) - (written or 0),
-        "output_tokens": count(usage, output),
-        "cache_read_input_tokens": read,
-        "cache_creation_input_tokens": written,
-        "reasoning_tokens": count(usage.get(f"{output}_details"), "reasoning_tokens"),
-    }
-    return {name: value for name, value in counts.items() if value is not None}
 
 
 def as_blocks(content: Any) -> list[Any]:
@@ -192,12 +271,11 @@ def as_blocks(content: Any) -> list[Any]:
 
 
 def call_block(call_id: Any, name: Any, arguments: Any = None) -> Object:
-    try:
-        parsed = loads(arguments.encode()) if isinstance(arguments, str) else arguments
-    except ValueError:
-        parsed = arguments
-    return {"type": "tool_use", "id": call_id, "name": name, "input": parsed or {}}
+    parsed = load_object(arguments.encode()) if isinstance(arguments, str) else None
+    value = arguments if parsed is None else parsed
+    return {"type": "tool_use", "id": call_id, "name": name, "input": value or {}}
 
 
-def result_message(call_id: Any, content: Any) -> tuple[str, list[Any]]:
-    return "tool", [{"type": "tool_result", "tool_use_id": call_id, "content": content}]
+def result_block(call_id: Any, content: Any, *, has_failed: bool = False) -> Object:
+    block = {"type": "tool_result", "tool_use_id": call_id, "content": content}
+    return block | {"is_error": True} if has_failed else block

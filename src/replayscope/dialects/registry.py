@@ -2,20 +2,17 @@
 
 from replayscope.core.json_values import Object, load_object
 from replayscope.core.model.frames import Batch
-from replayscope.dialects.anthropic import Anthropic
 from replayscope.dialects.claude_code.dialect import ClaudeCode
+from replayscope.dialects.claude_code.headless import Headless
 from replayscope.dialects.dialect import Dialect
 from replayscope.dialects.nvoken.dialect import Nvoken
-from replayscope.dialects.openai.chat import OpenAIChat
-from replayscope.dialects.openai.responses import OpenAIResponses
 from replayscope.dialects.replies import Replies
+from replayscope.dialects.traffic.dialect import PROVIDERS, Traffic
 
-DIALECTS: dict[str, type[Dialect]] = {
-    dialect.name: dialect
-    for dialect in (Nvoken, Replies, OpenAIResponses, Anthropic, OpenAIChat, ClaudeCode)
-}
+_ALL: list[type[Dialect]] = [Traffic, Nvoken, Replies, *PROVIDERS.values(), Headless, ClaudeCode]
+DIALECTS = {dialect.name: dialect for dialect in _ALL}
 EXPECTED = (
-    "an nvoken stream or transcript page, a recording, a reply log, an Anthropic or OpenAI stream, "
+    "an nvoken stream or transcript page, a recording, a reply log, an Anthropic or OpenAI reply, "
     "a Claude Code log, or a HAR file"
 )
 

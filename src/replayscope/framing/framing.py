@@ -2,8 +2,10 @@
 
 from typing import Protocol
 
+import msgspec
+
 from replayscope.core.json_values import UNDECODABLE, decode_repairing, skim
-from replayscope.core.model.frames import Batch
+from replayscope.core.model.frames import Batch, Origin
 
 MAX_FRAME_BYTES = 256 * 2**20
 MAX_DOCUMENT_BYTES = 2**30
@@ -25,6 +27,15 @@ class Framing(Protocol):
 
     def whole_at_end(self, rest: bytes) -> tuple[int, bool]:
         """How much of what is left at the end of the input can be read, and whether it is torn."""
+
+
+def decode_origin(data: bytes | msgspec.Raw) -> Origin | None:
+    """As our own recordings and SSE exports write it."""
+    try:
+        origin = msgspec.json.decode(data, type=Origin)
+    except UNDECODABLE:
+        return None
+    return origin if origin != Origin() else None
 
 
 def unix_newlines(block: bytes) -> bytes:

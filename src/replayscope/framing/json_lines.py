@@ -10,9 +10,9 @@ import msgspec
 from msgspec import Raw
 
 from replayscope.core.json_values import UNDECODABLE, Object, decode_repairing, dumps, loads
-from replayscope.core.model.frames import Batch, Payload
+from replayscope.core.model.frames import Batch, Origin, Payload
 from replayscope.core.times import parse_time
-from replayscope.framing.framing import MAX_FRAME_BYTES, is_json, unix_newlines
+from replayscope.framing.framing import MAX_FRAME_BYTES, decode_origin, is_json, unix_newlines
 
 FORMAT = "replayscope"
 NOTE_PREFIX = "replayscope."
@@ -28,6 +28,7 @@ class _Recorded(msgspec.Struct, gc=False):
     event: str
     data: Raw
     id: str | None = None
+    origin: Origin | None = None
 
 
 _decode_recorded = msgspec.json.Decoder(_Recorded).decode_lines
@@ -65,6 +66,8 @@ def unwrap(values: list[Payload], *, quoted: bool = False) -> Batch:
                 event, event_id = (_string(fields, name) for name in ("event", "id"))
                 times = (time_from(loads(fields[name])) for name in _TIME_KEYS if name in fields)
                 arrival = next(times, None)
+                if "origin" in fields and (origin := decode_origin(fields["origin"])):
+                    batch.origins[len(batch)] = origin
         except UNDECODABLE:
             body = dumps(bytes(value).decode(errors="replace").strip()) if quoted else value
         batch.add(event, body, event_id)
@@ -82,7 +85,10 @@ def _string(fields: dict[str, Raw], name: str) -> str:
 class JsonLines:
     limit = MAX_FRAME_BYTES
 
-    def __init__(self, *, wrapped: bool = False, recorded: bool = False) -> None:
+    def __init__(
+        self, *, wrapped: bool = False, recorded: bool = False, has_origins: bool = False
+    ) -> None:
+        self._has_origins = has_origins
         self._wrapped, self._recorded = wrapped, recorded
 
     def cut(self, data: bytearray, start: int) -> int:
@@ -97,8 +103,11 @@ class JsonLines:
                     [row.event for row in rows],
                     [row.data for row in rows],
                     {index: row.id for index, row in enumerate(rows) if row.id},
-                    [row.at for row in rows] if rows and rows[0].at else None,
-                    quoted=True,
+                    [row.at for row in rows],
+                    True,
+                    {n: row.origin for n, row in enumerate(rows) if row.origin}
+                    if self._has_origins
+                    else {},
                 )
         lines: list[Payload] = [line for line in _lines(block) if not line.isspace()]
         if self._wrapped or self._recorded:

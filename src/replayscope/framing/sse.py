@@ -1,22 +1,37 @@
 """Server-sent events as `curl -N` saves them. Live connections are parsed by httpx-sse."""
 
 import re
+from collections.abc import Iterator
 from functools import lru_cache
-from io import SEEK_CUR, BytesIO
-from itertools import accumulate, chain, pairwise
 
-from replayscope.core.model.frames import Batch, Payload
-from replayscope.framing.framing import CR, LF, MAX_FRAME_BYTES, is_json, unix_newlines
+from msgspec import Struct, field
+
+from replayscope.core.json_values import dumps
+from replayscope.core.model.frames import Batch, Origin
+from replayscope.framing.framing import (
+    CR,
+    LF,
+    MAX_FRAME_BYTES,
+    decode_origin,
+    is_json,
+    unix_newlines,
+)
 
 DONE = b"[DONE]"
-_FIELDS = (b"data", b"event", b"id", b"retry", b"")
+CURL_REMARK = re.compile(rb"[*<>] |[{}] \[\d+ bytes data\]$")
+_FIELDS = (b"data", b"event", b"id", b"retry", b"origin", b"")
+_PLAIN_HEAD = re.compile(rb"(?:id: (\S+)\n)?(?:event: (\S+)\n)?").fullmatch
+_IDLE = re.compile(rb"(?:\s*(?::|retry:).*+)++\s*").fullmatch
 _FRAME_FIELD = re.compile(rb"^(?:data|event|id)\b|^(?:d|da|dat|e|ev|eve|even|i)\Z", re.MULTILINE)
 
 
-def encode(event: str, data: bytes, event_id: str | None = None) -> bytes:
+def encode(
+    event: str, data: bytes, event_id: str | None = None, origin: Origin | None = None
+) -> bytes:
     if LF in data or CR in data:
         data = unix_newlines(data).replace(b"\n", b"\ndata: ")
     own_id = _field("id", event_id) if event_id else b""
+    own_id += b"origin: %s\n" % dumps(origin) if origin else b""
     return b"%s%sdata: %s\n\n" % (own_id, _field("event", event), data)
 
 
@@ -37,12 +52,29 @@ class Sse:
         )
 
     def split(self, block: bytes) -> Batch:
-        return _parse(unix_newlines(block), None)
+        """Nearly every frame is a few fields and one line of data. Others are read line by line."""
+        block, batch = unix_newlines(block), Batch()
+        events, payloads = batch.events, batch.payloads
+        usual_head, event = b"", ""
+        for part in block.split(b"\n\n"):
+            head, _, data = part.partition(b"data: ")
+            if LF in data or not data.endswith((b"}", DONE)):
+                if part.strip() and not _IDLE(part):
+                    return _by_lines(block)
+                continue
+            if head != usual_head:
+                if not (fields := _PLAIN_HEAD(head)):
+                    return _by_lines(block)
+                event_id, name = fields.groups(b"")
+                usual_head, event = b"event: %s\n" % name if name else b"", _name(name)
+                if event_id:
+                    batch.ids[len(events)] = event_id.decode(errors="replace")
+            events.append(event)
+            payloads.append(data)
+        return batch
 
     def lines(self, block: bytes) -> list[int]:
-        block, starts = unix_newlines(block), [0]
-        _parse(block, starts)
-        return list(accumulate(block.count(b"\n", *span) for span in pairwise(starts)))
+        return [frame.line for frame in _frames_in(unix_newlines(block))]
 
     def whole_at_end(self, rest: bytes) -> tuple[int, bool]:
         payloads = self.split(rest).payloads
@@ -54,87 +86,59 @@ class Sse:
         return (rest.rfind(b"\ndata") + 1 if len(payloads) > 1 else 0), True
 
 
-def _parse(block: bytes, starts: list[int] | None) -> Batch:
-    """One pass over the lines, kept flat because every frame of a capture goes through it.
+@lru_cache(maxsize=256)
+def _name(value: bytes) -> str:
+    return value.strip().decode(errors="replace")
 
-    `starts` is given the place where each frame's first line of data ends.
-    """
+
+class _Fields(Struct):
+    event: str = ""
+    id: str | None = None
+    origin: bytes = b""
+    data: list[bytes] = field(default_factory=list)
+    line: int = 0
+    """That of its first data."""
+
+    def ends_before(self, name: bytes, value: bytes) -> bool:
+        """Whether this field starts the next frame, in a file that has lost its blank lines."""
+        if name == b"data":  # In JSON, `}` is never followed by `{`.
+            return value.startswith((b"{", DONE)) and self.data[-1].rstrip().endswith(b"}")
+        return name == b"event" and bool(self.event)
+
+
+def _by_lines(block: bytes) -> Batch:
     batch = Batch()
-    events, payloads, ids = batch.events, batch.payloads, batch.ids
-    file = BytesIO(block)
-    event_line, event_name = b"", ""
-    event = event_id = late_id = ""
-    data: bytes | None = None
-    more: list[bytes] = []
-    for line in chain(file, (b"\n",)):
-        if line == b"\n":
-            value = None
-        elif line == event_line and data is None:
-            event = event_name
-            continue
-        elif (value := line.removeprefix(b"data: ")) is line:
-            field, _, value = line.partition(b":")
-            if field == b"id":
-                if data is None:
-                    event_id = value.strip().decode("utf-8", "replace")
-                else:
-                    late_id = value.strip().decode("utf-8", "replace")
-                continue
-            if field == b"event":
-                event_line, event_name = line, value.strip().decode("utf-8", "replace")
-                if data is None or not event:
-                    event = event_name
-                    continue
-                value = None
-            elif field not in _FIELDS and (b"data:" in line or (event and b"{" in line)):
-                value = line  # A damaged payload must be reported, not skipped as an unknown field.
-            elif line.isspace():
-                value = None
-            elif field != b"data":
-                continue
-        if data is not None:
-            # In JSON `}` is never followed by `{`, so there the blank line has been stripped.
-            if value is not None and not (
-                value.startswith((b"{", DONE)) and (more[-1] if more else data).endswith(b"}\n")
-            ):
-                more.append(value)
-                continue
-            if late_id and line.isspace():
-                event_id, late_id = late_id, ""
-            if more:
-                data = b"".join([data, *more])
-                more = []
-            if data and not data.isspace():
-                if event_id:
-                    ids[len(events)] = event_id
-                events.append(event)
-                payloads.append(data)
-                event_id = ""
-            elif starts:
-                starts.pop()
-            event = event_name if line == event_line else ""
-            if late_id:
-                event_id, late_id = late_id, ""
-        elif value is None:
-            event = ""
-        data = value
-        if data is None:
-            continue
-        if starts is not None:
-            starts.append(file.tell() - 1)
-        elif not event_id:
-            data = _read_alike(file, event_line if event else b"", data, payloads)
-            events += [event] * (len(payloads) - len(events))
+    for frame in _frames_in(block):
+        if frame.origin and (origin := decode_origin(frame.origin)):
+            batch.origins[len(batch)] = origin
+        batch.add(frame.event, b"\n".join(frame.data), frame.id)
     return batch
 
 
-def _read_alike(file: BytesIO, event_line: bytes, data: bytes, payloads: list[Payload]) -> bytes:
-    """Most frames begin just as the one before did. Returns the last, which may go on."""
-    between = b"\n%sdata: " % event_line
-    size = len(between)
-    while (found := file.read(size)) == between:
-        if not data.isspace():
-            payloads.append(data)
-        data = file.readline()
-    file.seek(-len(found), SEEK_CUR)
-    return data
+def _frames_in(block: bytes) -> Iterator[_Fields]:
+    frame = _Fields()
+    late_id: str | None = None
+    """One that came after the data. It is the next frame's, unless a blank line follows."""
+    for number, line in enumerate([*block.split(b"\n"), b""]):
+        name, _, value = line.partition(b":")
+        value, is_blank = value.removeprefix(b" "), not line.strip()
+        is_damaged = name not in _FIELDS and (b"data:" in line or (frame.event and b"{" in line))
+        if is_damaged and not CURL_REMARK.match(line):
+            name, value = b"data", line  # So that it is reported, and not skipped as unknown.
+        if is_blank or (frame.data and frame.ends_before(name, value)):
+            if is_blank:
+                frame.id, late_id = late_id or frame.id, None
+            has_data = any(map(bytes.strip, frame.data))
+            yield from [frame] if has_data else ()
+            frame, late_id = _Fields(id=late_id if has_data else frame.id), None
+        if name == b"data":
+            frame.line = frame.line if frame.data else number
+            frame.data.append(value)
+        elif name == b"event":
+            frame.event = _name(value)
+        elif name == b"origin":
+            frame.origin = value
+        elif name == b"id" and frame.data:
+            late_id = value.strip().decode(errors="replace")
+        elif name == b"id":
+            frame.id = value.strip().decode(errors="replace")

@@ -7,15 +7,18 @@ from replayscope.capture.har import DocumentsOrHar
 from replayscope.capture.recording import VERSION
 from replayscope.core.errors import ReplayscopeError
 from replayscope.core.json_values import Object, load_object
+from replayscope.core.wording import clip
 from replayscope.framing.documents import HTTP_HEAD
 from replayscope.framing.framing import Framing
 from replayscope.framing.json_lines import FORMAT, JsonLines, is_wrapper
-from replayscope.framing.sse import Sse
+from replayscope.framing.sse import CURL_REMARK, Sse
 
 PATIENCE_LINES = 200
 _COLON = ord(":")
 _LINE = re.compile(rb"[^\r\n]+")
 _SSE_FIELD = re.compile(rb"(?:data|event|id|retry):")
+_CURL_VERBOSE = re.compile(rb"(?m)^(?:\* +(?:Trying|Connected)|< HTTP/|\{ \[\d+ bytes data\])")
+_PREFIXED = re.compile(rb'(?!data:|\s*[{"])(?P<prefix>[^{]{1,200}?)(?:data: ?)?\{ ?".*\}\s*$')
 _HAR = re.compile(rb'\s*\{\s*"log"\s*:')
 
 
@@ -39,15 +42,28 @@ def recognise(data: bytearray, *, at_end: bool) -> Layout | None:
             break
         if _SSE_FIELD.match(opening):
             return Layout(Sse(), skip)
-        if not opening.startswith((b"{", b"[")):
+        if not opening.startswith((b"{", b"[")) or CURL_REMARK.match(opening):
             continue
-        if opening[:1] == b"[" and re.match(rb"\[\s*(?:[{\]]|$)", opening) is None:
+        if opening[:1] == b"[" and re.match(rb"\[\s*(?:\{|\]\s*$|$)", opening) is None:
             continue  # A log prefix such as `[info]`.
         if opening[:1] == b"[" or skip or opening == b"{" or _HAR.match(opening):
             return Layout(DocumentsOrHar(), start) if len(opening) > 8 or end < len(data) else None
         if end == len(data) and not at_end:
             return None
         return _json_layout(data, start, end)
+    return None
+
+
+def why_unrecognised(opening: bytes) -> str | None:
+    """The cause, if it is one that people often meet."""
+    if _CURL_VERBOSE.search(opening):
+        return "it holds the remarks of `curl -v` among its data; capture it again without `2>&1`"
+    lines = [
+        found for line in opening.splitlines()[:PATIENCE_LINES] if (found := _PREFIXED.match(line))
+    ]
+    if lines:
+        prefix = clip(lines[0]["prefix"].decode(errors="replace"))
+        return f"its lines have a prefix, such as “{prefix}”; cut that off, as `sed` or `cut` can"
     return None
 
 
@@ -60,7 +76,7 @@ def _json_layout(data: bytearray, start: int, end: int) -> Layout:
                 f"it is a recording of format version {version!r}, and this release reads up to "
                 f"version {VERSION}: upgrade replayscope"
             )
-        return Layout(JsonLines(recorded=True), end, first)
+        return Layout(JsonLines(recorded=True, has_origins=version > 1), end, first)
     if first is None:
         # Either a damaged first line, or values that do not keep to one line each.
         following = _LINE.search(data, end)

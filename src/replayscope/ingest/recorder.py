@@ -15,10 +15,8 @@ from replayscope.capture.files import CHUNK, StrPath, naming
 from replayscope.capture.output import keep_private
 from replayscope.capture.recording import Received, frame_lines, header_line, note
 from replayscope.core.errors import ReplayscopeError
-from replayscope.core.fold.fold import STALL_SECONDS
 from replayscope.core.json_values import Object, load_object, objects_in
 from replayscope.core.model.blocks import string_field
-from replayscope.core.model.events import Note
 from replayscope.core.wording import clip
 from replayscope.framing.framing import MAX_FRAME_BYTES, is_json
 from replayscope.framing.json_lines import FORMAT
@@ -28,12 +26,12 @@ from replayscope.ingest.reader import Reader
 class Recorder:
     """Writes frames and then folds what it wrote, so live and loaded can never disagree."""
 
-    def __init__(self, path: StrPath, source: Object, stall_after: float = STALL_SECONDS) -> None:
+    def __init__(self, path: StrPath, source: Object) -> None:
         self.path = Path(path).expanduser()
-        self._reader = Reader(stall_after)
-        self._reader.keep_by_path(self.path)
-        self.fold = self._reader.fold
-        self.ledger = self.fold.ledger
+        self._reader = Reader()
+        self._reader.splitter.keep_by_path(self.path)
+        self.history, self.deliveries = self._reader.writer.history, self._reader.writer.deliveries
+        self.history.source = str(self.path)
         self.mask: Callable[[bytes], bytes] = bytes
         self._unwritten: list[Received] = []
         """Notes that wait for a frame, so that a mistyped address leaves no trace."""
@@ -72,10 +70,10 @@ class Recorder:
         while chunk:
             self._reader.feed(chunk)
             chunk = self._file.read(CHUNK)
-        if self._reader.header is None:  # The header alone, with no line end.
+        if self._reader.splitter.header is None:  # The header alone, with no line end.
             self._write(b"\n")
         self._check_source(source)
-        if rest := self._reader.take_back():
+        if rest := self._reader.splitter.take_back():
             if is_json(rest):
                 self._reader.feed(rest)
                 self._write(b"\n")
@@ -84,22 +82,22 @@ class Recorder:
                 self.append([note("torn", text=rest.decode(errors="replace"))])
 
     def _check_source(self, source: Object) -> None:
-        held, wanted = self.ledger.session_id, source.get("session_id")
-        if len(self._reader.ledgers) > 1 or (held and wanted and held != wanted):
+        held, wanted = self.history.session_id, source.get("session_id")
+        if len(self._reader.histories) > 1 or (held and wanted and held != wanted):
             raise ReplayscopeError(f"it records session {clip(held or '')}, so it is left as it is")
-        if self.ledger.format != source.get("format", "nvoken"):
-            raise ReplayscopeError(f"it records {self.ledger.format}, so it is left as it is")
+        if self.history.traits.dialect != source.get("format", "nvoken"):
+            raise ReplayscopeError(
+                f"it records {self.history.traits.dialect}, so it is left as it is"
+            )
         turn_id = source.get("turn_id")
-        is_other = not (held and wanted) and self.ledger.turns
-        if is_other and (wanted or turn_id) and turn_id not in self.ledger.turn_by_id:
+        is_other = not (held and wanted) and self.history.at().turn_logs
+        if is_other and (wanted or turn_id) and not self.history.at().turn_log(turn_id):
             raise ReplayscopeError("it records something else, so it is left as it is")
 
     def check_server(self, base_url: str, *, has_moved: bool) -> None:
         """Two servers may each have a session of one id, and those must not be merged."""
-        sources = [(self._reader.header or {}).get("source")]
-        sources += [
-            e.details for _, e in self.ledger.marks if isinstance(e, Note) and e.kind == "server"
-        ]
+        sources = [(self._reader.splitter.header or {}).get("source")]
+        sources += [note.details for _, note in self.history.connections.notes("server")]
         held = string_field(objects_in([{}, *sources])[-1], "base_url")
         if held and _address(held) == _address(base_url):
             return
@@ -149,7 +147,7 @@ class Recorder:
         error: BaseException | None,
         traceback: TracebackType | None,
     ) -> None:
-        if error and self.is_new and not self.ledger.count:
+        if error and self.is_new and not len(self.history):
             self.path.unlink(missing_ok=True)  # A mistyped id should leave nothing behind.
         self.close()
 

@@ -4,47 +4,54 @@ from collections.abc import Callable, Iterator
 from functools import partial
 
 from replayscope.core.errors import MixedSessionsError
-from replayscope.core.fold.fold import Fold
-from replayscope.core.json_values import Object, load_object
+from replayscope.core.json_values import load_object
 from replayscope.core.model.events import NOTHING, Event, Several, Unknown, Unreadable, frames_in
 from replayscope.core.model.frames import Batch, Fetch, Locate
+from replayscope.core.writer import Writer
 from replayscope.dialects.dialect import Dialect
 from replayscope.dialects.registry import dialect_for
+from replayscope.dialects.traffic.dialect import Traffic
 
 
 class Session:
     """One dialect feeding one fold."""
 
-    def __init__(self, fold: Fold, dialect: type[Dialect]) -> None:
-        self.fold, self.dialect = fold, dialect()
-        fold.ledger.format = dialect.name
-        fold.ledger.carries_tool_results = dialect.carries_tool_results
+    def __init__(self, writer: Writer, dialect: type[Dialect]) -> None:
+        self.writer, self.dialect = writer, dialect()
+        writer.describe(self.dialect.traits())
 
     def add(self, batch: Batch, fetch: Fetch, locate: Locate) -> None:
         events = self.dialect.decode(batch)
         if {Unreadable, Unknown, Several} & set(map(type, events)):
             for index, event in _misfits(events):
-                other = _other_dialect(
-                    batch.events[index], load_object(batch.payloads[index]) or {}
-                )
-                if other not in (None, type(self.dialect)) and not self.fold.keeps_to_one_session:
+                if not self.writer.keeps_to_one_session and self._is_foreign(batch, index):
                     raise MixedSessionsError(f"it mixes {self.dialect.name} with another format")
                 if isinstance(event, Unreadable):
                     event.reason += locate(index)
-        self.fold.ledger.starts_midway = self.dialect.starts_midway
-        self.fold.append(batch, events, fetch, locate)
+        self.writer.describe(self.dialect.traits())
+        self.writer.append(batch, events, fetch, locate)
+
+    def _is_foreign(self, batch: Batch, index: int) -> bool:
+        return _dialect_told(batch, index, type(self.dialect)) is not type(self.dialect)
 
     def finish(self) -> bool:
         """Whether the end of the input settled anything."""
         settled = self.dialect.finish()
-        self.fold.amend(settled)
+        self.writer.amend(settled)
         return settled is not NOTHING
 
 
-def _other_dialect(event: str, payload: Object) -> type[Dialect] | None:
-    """Gateways put errors into any stream, so an error alone starts no other session."""
+def _dialect_told(batch: Batch, index: int, current: type[Dialect]) -> type[Dialect]:
+    """A frame's origin says its format. Only without one is its payload asked."""
+    origin = batch.origins.get(index)
+    if origin:
+        return current if origin.exchange is None else Traffic
+    event, payload = batch.events[index], load_object(batch.payloads[index]) or {}
+    # Gateways put errors into any stream, so an error alone starts no other session.
     is_error = payload.get("type") == "error" or payload.keys() == {"error"}
-    return None if is_error else dialect_for(event, payload)
+    if is_error or current.recognises(event, payload):
+        return current
+    return dialect_for(event, payload) or current
 
 
 def _misfits(events: list[Event]) -> Iterator[tuple[int, Event]]:
@@ -59,23 +66,20 @@ def _misfits(events: list[Event]) -> Iterator[tuple[int, Event]]:
 class Sorter:
     """The slow way, a frame at a time, for an input that has turned out to mix sessions."""
 
-    def __init__(self, dialect: type[Dialect], new_fold: Callable[[], Fold]) -> None:
+    def __init__(self, dialect: type[Dialect], new_writer: Callable[[], Writer]) -> None:
         self.sessions: dict[tuple[type[Dialect], str | None], Session] = {}
-        self._new_fold = new_fold
+        self._new_writer = new_writer
         self._askers: dict[type[Dialect], Dialect] = {}
         self._key: tuple[type[Dialect], str | None] = (dialect, None)
 
     def add(self, batch: Batch, fetch: Fetch, locate: Locate) -> None:
         chosen: dict[tuple[type[Dialect], str | None], list[int]] = {}
-        for index, (event, data) in enumerate(zip(batch.events, batch.payloads, strict=True)):
-            payload = load_object(data) or {}
-            dialect, earlier = self._key
-            if not dialect.recognises(event, payload):
-                dialect = _other_dialect(event, payload) or dialect
+        for index, data in enumerate(batch.payloads):
+            dialect, earlier = _dialect_told(batch, index, self._key[0]), self._key[1]
             if dialect not in self._askers:
                 self._askers[dialect] = dialect()
             # A frame that names no session belongs with the one before it.
-            name = self._askers[dialect].session_of(payload)
+            name = self._askers[dialect].session_of(load_object(data) or {})
             self._key = (dialect, name or (earlier if dialect is self._key[0] else None))
             if name and (dialect, None) in chosen:
                 chosen[self._key] = sorted(chosen.pop((dialect, None)) + chosen.get(self._key, []))
@@ -83,7 +87,7 @@ class Sorter:
         for key, indexes in chosen.items():
             if key not in self.sessions:
                 unnamed = self.sessions.pop((key[0], None), None)
-                self.sessions[key] = unnamed or Session(self._new_fold(), key[0])
+                self.sessions[key] = unnamed or Session(self._new_writer(), key[0])
             self.sessions[key].add(
                 batch.select(indexes),
                 partial(_select, fetch, indexes),

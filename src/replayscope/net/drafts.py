@@ -55,7 +55,7 @@ class DraftFollower(Watcher):
             for url in (routes.events_url, routes.draft_url, routes.message_url)
         )
         self._only, self._until_idle = message_id, until_idle or message_id is not None
-        self._open = {log.id for log in self.ledger.turns if not log.final}
+        self._open = {log.id for log in self.history.at().turn_logs if not log.final}
         self._open |= {message_id} if message_id and not self._is_final(message_id) else set()
         self._to_fetch: dict[str, bool] = {}
         """By message, whether its final may exist."""
@@ -65,7 +65,7 @@ class DraftFollower(Watcher):
         self.done = message_id is not None and not self._open
 
     def _is_final(self, message_id: str) -> bool:
-        delivery = self.recorder.fold.deliveries.get(message_id)
+        delivery = self.recorder.deliveries.get(message_id)
         return delivery is not None and delivery.final is not None
 
     async def connect(self) -> Ending:
@@ -93,7 +93,7 @@ class DraftFollower(Watcher):
 
     def _take(self, frames: list[Received]) -> bool:
         self.heard()
-        for event, data, _ in frames:
+        for event, data, *_ in frames:
             hint = load_object(data) or {}
             name = event or string_field(hint, "type")
             message_id = string_field(hint, "messageId")
@@ -138,7 +138,7 @@ class DraftFollower(Watcher):
         self._unavailable.discard(message_id)
         reply = {"blocks": found.get("content"), **found}
         reply |= {"in_reply_to_delivery_id": message_id, "partial": partial}
-        delivery = self.recorder.fold.deliveries.get(message_id) or Delivery()
+        delivery = self.recorder.deliveries.get(message_id) or Delivery()
         if not partial or _numbered(reply, delivery, notified):
             self.record([Received(REPLY, dumps(reply))])
             self.made_progress()

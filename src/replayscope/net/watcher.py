@@ -36,9 +36,9 @@ class Watcher:
     """A subclass makes one connection in `connect`, and sets `done` when there is no more to do."""
 
     def __init__(self, client: Client, recorder: Recorder) -> None:
-        self.client, self.recorder, self.ledger = client, recorder, recorder.ledger
+        self.client, self.recorder, self.history = client, recorder, recorder.history
         self.done = False
-        self.resumed_after = 0 if recorder.is_new else self.ledger.count
+        self.resumed_after = 0 if recorder.is_new else len(self.history)
         self.turn_id: str | None = None
         self.on_begun: Callable[[], None] = lambda: None
         self._status = Status("connecting")

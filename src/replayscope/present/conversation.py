@@ -3,21 +3,22 @@
 from bisect import bisect_left
 from collections.abc import Hashable, Iterator, Sequence
 from functools import cached_property
+from operator import attrgetter
 from typing import Literal, NamedTuple
 
 import msgspec
 
 from replayscope.core.diff.diff import END_REASONS
 from replayscope.core.model import blocks
-from replayscope.core.model.blocks import Outline
-from replayscope.core.model.events import Message
+from replayscope.core.model.blocks import Body, Outline
+from replayscope.core.model.events import MAIN, Message, Thread
 from replayscope.core.model.facts import NEVER, Draft, PreviewLog, TurnLog
 from replayscope.core.query.history import History
 from replayscope.core.query.search import Hit
 from replayscope.core.query.snapshot import Snapshot
 from replayscope.core.query.tools import ToolBlock
-from replayscope.core.wording import clip, count_of
-from replayscope.present.text import Tone, joined, span_text, status_look
+from replayscope.core.wording import clip, count_of, span_text
+from replayscope.present.text import Tone, joined, status_look
 
 _ONE_LINE_JSON = 160
 Kind = Literal["turn", "message", "aside", "tool", "preview", "discarded", "notice"]
@@ -48,16 +49,18 @@ class Entry(NamedTuple):
     turn_id: str | None = None
 
 
-def _part(text: str, is_json: bool) -> Part:
-    return Part(_on_one_line(text) if is_json and len(text) < _ONE_LINE_JSON else text, is_json)
+def _part(body: Body) -> Part:
+    """Short JSON stays on one line, and huge JSON until it is shown in full."""
+    if not body.is_json or len(body.text) > blocks.HUGE:
+        return Part(body.text, body.is_json)
+    spread = blocks.indented(body.text)
+    return Part(
+        msgspec.json.format(spread, indent=0) if len(spread) < _ONE_LINE_JSON else spread, True
+    )
 
 
 def _read(content: bytes) -> list[tuple[Outline, Part]]:
-    return [(outline, _part(text, is_json)) for outline, text, is_json in blocks.bodies(content)]
-
-
-def _on_one_line(text: str) -> str:
-    return msgspec.json.format(text, indent=0)
+    return [(body.outline, _part(body)) for body in blocks.bodies(content)]
 
 
 def turn_detail(snapshot: Snapshot, log: TurnLog, *, brief: bool = False) -> str:
@@ -77,7 +80,7 @@ class Conversation:
     """Section `i` is message `i` with what stands before it; the last holds what is unsaved."""
 
     def __init__(self, history: History, snapshot: Snapshot, *, discarded: bool = False) -> None:
-        self._tools, self._ledger = history.tools, history.ledger
+        self._tools, self._traits = history.tools, history.traits
         self.snapshot, self._with_discarded = snapshot, discarded
         self._messages = snapshot.messages
 
@@ -100,7 +103,7 @@ class Conversation:
             is_open = item.ended > self.snapshot.frame
             section = len(self) - 1 if is_open else self.index_of(item.after_sequence + 1)
             return section, ("preview", id(item))
-        call_id = blocks.outline_at(item.raw_content, position).tool_use_id
+        call_id = blocks.outlines(item.raw_content)[position].tool_use_id
         if call := self._call_answered_by(call_id, item, position):
             item, position = call.message, call.place
         return self.index_of(item.sequence), (item.sequence, position)
@@ -116,7 +119,7 @@ class Conversation:
                 if entry.key in wanted[section]:
                     if entry.turn_id and entry.turn_id != turn_id:
                         turn_id = entry.turn_id
-                        yield self._heading(self._ledger.turn_by_id[turn_id])
+                        yield self._heading(self.snapshot.turn_of(turn_id))
                     yield entry
 
     def section(self, index: int) -> list[Entry]:
@@ -134,16 +137,17 @@ class Conversation:
         before, now = (each.turn_id if each else None for each in (previous, message))
         if before != now or message is None:
             flush(before)
-            entries += self._outcome(before)
+            entries += self._outcome(before, previous.sequence if previous else 0)
             for log in self._turns_without_messages(before, now, is_last=message is None):
                 entries.append(self._heading(log))
                 flush(log.id)
-                entries += self._outcome(log.id)
+                entries += self._outcome(log.id, 0)
             if now:
-                entries.append(self._heading(self._ledger.turn_by_id[now]))
+                entries.append(self._heading(self.snapshot.turn_of(now)))
         flush(now)
         while unsaved:
-            entries.append(self._heading(self._ledger.turn_by_id[str(unsaved[0].turn_id)]))
+            if turn_id := unsaved[0].turn_id:
+                entries.append(self._heading(self.snapshot.turn_of(turn_id)))
             flush(unsaved[0].turn_id)
         if message:
             entries += (*self._blocks(message), *cut_off)
@@ -165,9 +169,14 @@ class Conversation:
         detail = turn_detail(self.snapshot, log)
         return Entry(("turn", log.id), "turn", tone, glyph, title, detail, (), log.id)
 
-    def _outcome(self, turn_id: str | None) -> Iterator[Entry]:
-        log = self._ledger.turn_by_id.get(turn_id or "")
-        if log and log.final and log.final.status != "completed" and self.snapshot.sees(log.final):
+    def _outcome(self, turn_id: str | None, after: int) -> Iterator[Entry]:
+        """How a turn ended, if badly and if no message of it follows this sequence."""
+        log = self.snapshot.turn_log(turn_id)
+        final = log and self.snapshot.final_of(log)
+        is_last = log and not any(
+            m.sequence > after for m in log.messages[-1:] if self.snapshot.holds(m)
+        )
+        if log and final and final.status != "completed" and is_last:
             turn = self.snapshot.turn(log)
             glyph, tone = status_look(turn.status)
             why = turn.error_text or turn.stop_reason or ""
@@ -180,12 +189,11 @@ class Conversation:
             if self._messages and each.through_sequence <= self._messages[-1].sequence:
                 detail = joined(f"through message {each.through_sequence}", each.status)
                 parts = (Part(each.summary),) if each.summary else ()
-                entry = Entry(
-                    ("compaction", each.id), "notice", "muted", "≡", "compacted", detail, parts
-                )
-                found.setdefault(max(0, self.index_of(each.through_sequence + 1) - 1), []).append(
-                    entry
-                )
+                entry = Entry(("compaction", each.id), "notice", "muted", "≡", "compacted")
+                if each.has_failed:
+                    entry = entry._replace(tone="warning", glyph="✗", title="compaction failed")
+                index = max(0, self.index_of(each.through_sequence + 1) - 1)
+                found.setdefault(index, []).append(entry._replace(detail=detail, parts=parts))
         return found
 
     def _call_answered_by(
@@ -193,21 +201,45 @@ class Conversation:
     ) -> ToolBlock | None:
         if call_id is None:
             return None
-        call = self._tools.call(call_id, self.snapshot, message.turn_id)
-        result = call and self._tools.result(call_id, self.snapshot, call.message.turn_id)
+        call = self._tools.call(call_id, message, self.snapshot)
+        result = call and self._tools.result(call_id, call.message, self.snapshot)
         place = result and (result.message.sequence, result.place)
         return call if place == (message.sequence, position) else None
+
+    @cached_property
+    def _threads(self) -> dict[str, Thread]:
+        return {thread.id: thread for thread in self.snapshot.threads}
+
+    def _about(self, message: Message) -> str:
+        """Whose it is, if not the main thread's, and its number."""
+        thread, name = self._threads.get(message.thread_id), ""
+        if message.thread_id != MAIN:
+            name = f"{'sub-agent ' if thread and thread.parent_id else ''}{message.thread_id}"
+        return joined(name, message.label, f"#{message.sequence}")
+
+    def _withdrawn(self, previous: Message | None, message: Message | None) -> Iterator[Entry]:
+        """The messages that stood between these two."""
+        gone = self.snapshot.withdrawn
+        start, stop = (
+            bisect_left(gone, edge, key=attrgetter("sequence"))
+            for edge in (
+                previous.sequence if previous else 0,
+                message.sequence if message else NEVER,
+            )
+        )
+        for each in gone[start:stop]:
+            withdrawal = self.snapshot.withdrawal_of(each)
+            why = withdrawal and f"by {withdrawal.reason} at frame {withdrawal.frame:,}"
+            for entry in self._blocks(each):
+                title, detail = f"withdrawn {entry.title}", joined(entry.detail, why)
+                yield Entry(entry.key, "discarded", "warning", "✗", title, detail, *entry[6:])
 
     def _blocks(self, message: Message) -> Iterator[Entry]:
         tone: Tone = "user" if message.role == "user" and not message.label else "assistant"
         tone = tone if message.role in ("user", "assistant") else "muted"
-        detail = joined(message.label, f"#{message.sequence}")
+        detail = self._about(message)
         for position, (block, part) in enumerate(_read(message.raw_content)):
-            key, kind, turn_id = (
-                (message.sequence, position),
-                block.type,
-                message.turn_id,
-            )
+            key, kind, turn_id = (message.sequence, position), block.type, message.turn_id
             if kind == "text":
                 yield Entry(key, "message", tone, "●", message.role, detail, (part,), turn_id)
             elif blocks.is_call(kind):
@@ -222,23 +254,23 @@ class Conversation:
 
     def _call(self, key: Hashable, message: Message, block: Outline, arguments: Part) -> Entry:
         call_id, turn_id = block.id or "", message.turn_id
-        result = self._tools.result(call_id, self.snapshot, turn_id)
-        call = ToolBlock(call_id, message, 0, by_server=block.type != "tool_use")
-        state = self._tools.state(self.snapshot, call, result)
+        call = self._tools.call(call_id, message, self.snapshot)
+        call = call or ToolBlock(call_id, message, 0, by_server=block.type != "tool_use")
+        result = self._tools.result(call_id, message, self.snapshot)
+        state, took = (
+            self._tools.state(self.snapshot, call, result),
+            self._tools.duration(self.snapshot, call, result),
+        )
         glyph, tone = status_look(state)
-        parts, took = [arguments._replace(label="in")], None
+        parts = [arguments._replace(label="in")]
         if result:
-            _, text, is_json = blocks.bodies(result.message.raw_content)[result.position]
-            parts.append(_part(text, is_json)._replace(label="out"))
-            # A message that came in parts has a time for each.
-            asked = (self._tools.call(call_id, self.snapshot, turn_id) or call).message
-            if result.message.created_at and asked.created_at and result.message is not asked:
-                took = result.message.created_at - asked.created_at
+            body = blocks.bodies(result.message.raw_content)[result.position]
+            parts.append(_part(body)._replace(label="out"))
         said: str = state
-        if state == "unanswered" and not self._ledger.carries_tool_results:
+        if state == "unanswered" and not self._traits.carries_tool_results:
             said, tone = "no result in this capture", "muted"
         name = block.name or "tool"
-        detail = joined(said, span_text(took), message.label, f"#{message.sequence}")
+        detail = joined(said, span_text(took), self._about(message))
         return Entry(key, "tool", tone, glyph, name, detail, tuple(parts), turn_id)
 
     def _preview(self, log: PreviewLog) -> Entry:
@@ -283,9 +315,10 @@ class Conversation:
         """What vanished between these two messages, and what was cut off the end of the second."""
         if not self._with_discarded:
             return [], []
-        entries: list[Entry] = []
+        entries = list(self._withdrawn(previous, message))
         cut_off: list[Entry] = []
-        for spans in (self._ledger.previews.all, self._ledger.drafts.all):
+        frame = self.snapshot.moment.frame
+        for spans in (self.snapshot.all_previews, self.snapshot.all_drafts):
             start, stop = (
                 bisect_left(spans, edge, key=lambda span: span.after_sequence)
                 for edge in (
@@ -294,10 +327,7 @@ class Conversation:
                 )
             )
             for span in spans[start:stop]:
-                if span.ended > self.snapshot.moment.frame or span.end_reason in (
-                    "saved",
-                    "superseded",
-                ):
+                if not span.is_discarded_by(frame):
                     continue
                 if isinstance(span, Draft):
                     entries += self._draft(span, is_open=False)

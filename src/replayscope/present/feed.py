@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from replayscope.core.model import blocks
 from replayscope.core.model.events import Change
 from replayscope.core.model.facts import PreviewLog
-from replayscope.core.query.catch_up import Row, rows_of
+from replayscope.core.query.catch_up import Row
 from replayscope.core.query.history import History
 from replayscope.core.query.snapshot import Moment
 from replayscope.core.wording import clip
@@ -20,32 +20,32 @@ class Feed:
         self._shown: dict[PreviewLog, int] = {}
 
     def news(self) -> Iterator[Pieces]:
-        ledger, count = self._history.ledger, len(self._history)
+        steps, count = self._history.steps, len(self._history)
         while self._told < count:
-            first, step = self._told + 1, ledger.step_of(self._told + 1)
-            last = self._told = min(count, ledger.step_frames(step)[-1])
-            stamp = clock_text(ledger.time_of(last))
+            first, step = self._told + 1, steps.of_frame(self._told + 1)
+            last = self._told = min(count, steps.frames(step)[-1])
+            stamp = clock_text(steps.time_at(last))
             for tone, glyph, text in self._lines(step, first, last):
                 yield [("muted", f"{stamp} "), (tone, f"{glyph} {inert_line(text)}")]
             for frame in sorted({first, last}):
-                yield from map(finding_line, ledger.findings_of(frame))
+                yield from map(finding_line, steps.findings(frame, frame))
 
     def _lines(self, step: int, first: int, last: int) -> Iterator[Line]:
-        ledger = self._history.ledger
-        yield from self._previews(first, last, is_growing=ledger.step_kinds[step] == "preview")
-        messages, changes = rows_of(ledger, first, last)
+        steps = self._history.steps
+        yield from self._previews(first, last, is_growing=steps.kind(step) == "preview")
+        messages, changes = steps.messages(first, last), steps.changes(first, last)
         rows: list[Row] = [*messages, *changes]
         if stretch := self._history.moments.catch_ups.around(last):
             rows.sort(key=lambda row: stretch.rank.get(id(row), 0))
         if not rows or (isinstance(rows[0], Change) and not rows[0].occurred_at):  # An admission.
-            if rows or ledger.step_kinds[step] not in ("preview", "saved", "other"):
+            if rows or steps.kind(step) not in ("preview", "saved", "other"):
                 yield step_line(self._history, step)
             return
         snapshot = self._history.at(Moment(last))
         for row in rows:
             line = row_line(snapshot, row)
             if isinstance(row, Change):
-                error = row.error and snapshot.turn(ledger.turn_by_id[row.turn_id]).error_text
+                error = row.error and snapshot.turn(snapshot.turn_of(row.turn_id)).error_text
                 yield line._replace(text=joined(line.text, row.stop_reason, error))
                 continue
             said = [
@@ -59,7 +59,7 @@ class Feed:
 
     def _previews(self, first: int, last: int, *, is_growing: bool) -> Iterator[Line]:
         """Preview text goes out a line's worth at a time, and the rest when anything else comes."""
-        for log in self._history.ledger.previews.alive_at(last if is_growing else first - 1):
+        for log in self._history.steps.previews_at(last if is_growing else first - 1):
             text = log.text_between(self._shown.get(log, 0) + 1, last)
             if log.kind != "tool_arguments" and text and (len(text) > 80 or not is_growing):
                 self._shown[log] = last

@@ -10,7 +10,7 @@ from replayscope.core.diff.diff import Diff
 from replayscope.core.model.findings import Finding
 from replayscope.core.query.history import History
 from replayscope.core.query.snapshot import Snapshot
-from replayscope.core.wording import clip, count_of
+from replayscope.core.wording import clip, count_of, span_text
 from replayscope.present import plain, text
 from replayscope.present.conversation import Conversation, Entry
 
@@ -43,7 +43,7 @@ def templates() -> jinja2.Environment:
         "severity_looks": text.SEVERITY_LOOKS,
         "count_of": count_of,
     }
-    environment.filters |= {"clip": clip, "clock": text.clock_text, "span": text.span_text}
+    environment.filters |= {"clip": clip, "clock": text.clock_text, "span": span_text}
     return environment
 
 

@@ -49,7 +49,7 @@ def landmarks(history: History, axis: Axis) -> Landmarks:
             history.moments.of_row(log.messages[0]) if rebuilt else Moment(log.frame)
         )
         found["retry"] += (Moment(attempt.frame) for attempt in last.retries_of(log))
-    for frame, event in history.ledger.marks[:]:
+    for frame, event in history.steps.marks(1, last.frame):
         dropped = isinstance(event, Note) and event.kind == "disconnected"
         if isinstance(event, Resync):
             found["resync"].append(Moment(frame))

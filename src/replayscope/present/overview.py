@@ -3,8 +3,8 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from replayscope.core.model.events import Note
 from replayscope.core.model.findings import SEVERITIES, Finding
+from replayscope.core.model.usage import prompt_tokens
 from replayscope.core.query.history import History
 from replayscope.core.query.snapshot import Snapshot
 from replayscope.core.query.turns import Turn
@@ -32,7 +32,8 @@ def facts(
 ) -> list[tuple[str, str]]:
     statuses = Counter(turn.status or "with no status" for turn in turns)
     tokens = [
-        total([turn.tokens(name) for turn in turns]) for name in ("input_tokens", "output_tokens")
+        total([prompt_tokens(turn.usage) for turn in turns]),
+        total([turn.tokens("output_tokens") for turn in turns]),
     ]
     cost = total([turn.cost for turn in turns])
     return [
@@ -45,10 +46,11 @@ def facts(
 
 
 def blind_spots(history: History, last: Snapshot) -> list[str]:
-    ledger = history.ledger
-    notes = [mark.event for mark in ledger.marks if isinstance(mark.event, Note)]
-    is_drained = ledger.has_drained_rows
-    has_previews = bool(ledger.previews.all or ledger.drafts.all)
+    notes, is_drained = history.connections.notes(), history.has_drained_rows
+    has_previews = bool(last.all_previews or last.all_drafts)
+    has_results = history.traits.carries_tool_results or any(
+        m.role != "assistant" for m in last.messages
+    )
     first = last.messages[0].sequence if last.messages else 1
     spots = {
         "It has no previews, so it cannot show what was on screen before a message was saved"
@@ -57,27 +59,34 @@ def blind_spots(history: History, last: Snapshot) -> list[str]:
             has_previews and is_drained
         ),
         "It has no arrival times, so stalls and delays on the way to the client do not show.": (
-            not ledger.has_arrival_times
+            not history.has_arrival_times
         ),
         "It has no times at all.": last.time is None,
         "It has no record of the connection, so drops and reconnects do not show.": not notes,
-        "This format does not carry the results of client tools.": not ledger.carries_tool_results,
-        f"It starts at message {first}; earlier messages are not in it.": first > 1,
+        "This format does not carry the results of client tools.": not has_results,
+        f"It starts at message {first}; earlier messages are not in it.": first > 1
+        and history.traits.has_server,
         "It ends inside a frame, or in the middle of a paged read.": (
-            ledger.truncation is not None or ledger.is_mid_cut(ledger.count)
+            history.is_cut_short or last.is_mid_cut
         ),
         "It shows what one client received; others may have had other previews.": has_previews,
     }
     return [spot for spot, applies in spots.items() if applies]
 
 
-def left_out(history: History) -> str:
-    """What the input holds and the conversation does not show."""
-    codes = Counter(finding.code for finding in history.ledger.findings)
+def damage_in(history: History) -> list[str]:
+    """A sentence for stderr, if the input holds anything that the conversation does not show."""
+    what = _left_out(history)
+    return [f"{history.source}: {what}; `replayscope check` says where"] if what else []
+
+
+def _left_out(history: History) -> str:
+    codes = Counter(finding.code for finding in history.steps.findings(1, len(history)))
     damaged, unknown = codes["unreadable-frame"], codes["unknown-frame"]
     return joined(
         damaged and count_of(damaged, "unreadable frame"),
         codes["foreign-frame"] and count_of(codes["foreign-frame"], "foreign frame"),
+        codes["exchange-unread"] and count_of(codes["exchange-unread"], "unread exchange"),
         unknown and count_of(unknown, "unknown frame type"),
-        history.ledger.truncation and "it ends inside a frame",
+        history.is_cut_short and "it ends inside a frame",
     )

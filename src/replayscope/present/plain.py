@@ -37,7 +37,7 @@ def moment_text(history: History, snapshot: Snapshot) -> str:
 
 def title_line(history: History, snapshot: Snapshot) -> str:
     cursor = snapshot.cursor and f"cursor {clip(snapshot.cursor)}"
-    name = history.session_id or history.ledger.format
+    name = history.name
     return inert_line(joined(name, moment_text(history, snapshot), cursor))
 
 

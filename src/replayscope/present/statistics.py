@@ -1,8 +1,8 @@
 """A scan's summary in words."""
 
 from replayscope.core.json_values import Object
-from replayscope.core.wording import count_of
-from replayscope.present.text import joined, span_text
+from replayscope.core.wording import count_of, span_text
+from replayscope.present.text import joined
 
 
 def summary_rows(summary: Object) -> dict[str, str]:

@@ -1,14 +1,12 @@
 """Says in words what frames were and what they did."""
 
-from collections.abc import Iterator
 from typing import NamedTuple
 
 from replayscope.core.diff.diff import END_REASONS
 from replayscope.core.json_values import load_object
 from replayscope.core.model import blocks
 from replayscope.core.model.events import Change, Closing, Message, Note, Resync
-from replayscope.core.model.facts import PreviewLog, stamped_by
-from replayscope.core.query.catch_up import Row, rows_of
+from replayscope.core.query.catch_up import Row
 from replayscope.core.query.history import History
 from replayscope.core.query.snapshot import Moment, Snapshot
 from replayscope.core.wording import clip, count_of
@@ -50,7 +48,7 @@ def row_line(snapshot: Snapshot, row: Row) -> Line:
 
 def _message_line(message: Message) -> Line:
     outlines = blocks.outlines(message.raw_content)
-    if any(outline.is_error for outline in outlines):
+    if any(outline.has_failed for outline in outlines):
         return Line("error", "✗", f"#{message.sequence} tool error")
     gist = [
         clip(blocks.plain(outline.text), 80)
@@ -62,41 +60,35 @@ def _message_line(message: Message) -> Line:
     return Line(tone, "●", f"#{message.sequence} {message.role}: {joined(*gist)}")
 
 
-def _grown_at(history: History, frame: int) -> Iterator[PreviewLog]:
-    for log in history.ledger.previews.alive_at(frame):
-        if log.fragments_by(frame) > log.fragments_by(frame - 1):
-            yield log
-
-
 def step_line(history: History, step: int) -> Line:
     """One row for a frame, or for a whole run of deltas."""
-    ledger = history.ledger
-    frames, kind = ledger.step_frames(step), ledger.step_kinds[step]
+    steps = history.steps
+    frames, kind = steps.frames(step), steps.kind(step)
     first = frames.start
     if kind == "preview":
         deltas = count_of(len(frames), "delta")
-        for log in _grown_at(history, first):
+        for log in steps.previews_grown_at(first):
             text = clip(log.text_between(first, frames[-1], 400), 80)
             what = "" if log.kind == "text" else f" of {log.kind.replace('_', ' ')}"
             return Line("provisional", "◌", f"{deltas}{what}: {text}")
         return Line("muted", "◌", f"{deltas}, ignored")
-    known = stamped_by(ledger.marks, first)
-    if known and ledger.marks[known - 1].frame == first:
-        return mark_line(ledger.marks[known - 1].event)
-    messages, changes = rows_of(ledger, first, first)
-    messages += ledger.parts[stamped_by(ledger.parts, first - 1) : stamped_by(ledger.parts, first)]
+    for mark in steps.marks(first, first):
+        return mark_line(mark.event)
+    messages = steps.messages(first, first) + steps.additions(first, first)
+    changes = steps.changes(first, first)
     if kind == "reply" and not messages:
-        for draft in ledger.drafts.alive_at(first):
+        for draft in steps.drafts_at(first):
             if draft.frame == first:
                 text = f"draft {draft.seq} of attempt {draft.attempt}: {clip(draft.text, 80)}"
                 return Line("provisional", "◌", text)
-        codes = ledger.findings_of(first)
+        codes = steps.findings(first, first)
         failed = any(finding.severity == "error" for finding in codes)
         said = f"{'rejected' if failed else 'ignored'}: {joined(*(f.code for f in codes))}"
         return Line("error", "✗", said) if failed else Line("muted", "·", said)
     if len(messages) + len(changes) > 3:
         counts = joined(count_of(len(messages), "message"), count_of(len(changes), "change"))
-        return Line("plain", "▤", f"{'page' if kind == 'page' else 'catch-up'}: {counts}")
+        what = "page" if kind == "page" else "catch-up" if history.traits.has_server else "request"
+        return Line("plain", "▤", f"{what}: {counts}")
     last = history.at()
     rows: list[Row] = [*changes, *messages]
     if lines := [row_line(last, row) for row in rows]:
@@ -119,24 +111,30 @@ def _local_admission(history: History, frame: int) -> str:
 
 def effects(history: History, snapshot: Snapshot) -> list[Line]:
     """What the frame or row that led to this moment did, in the order in which it did it."""
-    ledger, frame = history.ledger, snapshot.frame
+    steps, frame = history.steps, snapshot.frame
     if snapshot.stretch:
         return [row_line(snapshot, snapshot.stretch.rows[snapshot.moment.row - 1])]
     if not frame:
         return []
-    messages, changes = rows_of(ledger, frame, frame)
-    rows: list[Row] = [*messages, *changes]
+    rows: list[Row] = [*steps.messages(frame, frame), *steps.additions(frame, frame)]
+    rows += steps.changes(frame, frame)
     lines = [row_line(snapshot, row) for row in rows[:_MOST_ROWS_TOLD]]
     if len(rows) > _MOST_ROWS_TOLD:
         lines.append(Line("muted", "…", f"and {len(rows) - _MOST_ROWS_TOLD:,} more rows"))
-    for log in ledger.previews.alive_at(frame - 1):
+    for gone in steps.withdrawals(frame, frame):
+        lines.append(
+            Line(
+                "warning", "✗", f"{gone.reason} withdrew {count_of(len(gone.messages), 'message')}"
+            )
+        )
+    for log in steps.previews_at(frame - 1):
         if log.ended == frame:
-            tone: Tone = "muted" if log.end_reason == "saved" else "warning"
+            tone: Tone = "warning" if log.is_discarded_by(frame) else "muted"
             text = f"{log.kind} preview dropped: {END_REASONS[log.end_reason or 'final']}"
             lines.append(Line(tone, "◌", text))
-    for log in _grown_at(history, frame):
+    for log in steps.previews_grown_at(frame):
         grown = log.text_between(frame, frame, 200)
         lines.append(Line("provisional", "◌", f"{log.kind} preview grew by “{grown}”"))
     if snapshot.cursor != history.at(Moment(frame - 1)).cursor:
         lines.append(Line("muted", "→", f"cursor is now {snapshot.cursor}"))
-    return lines or [step_line(history, ledger.step_of(frame))]
+    return lines or [step_line(history, steps.of_frame(frame))]

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from datetime import datetime, timedelta
+from datetime import datetime
 from typing import Literal
 
 from replayscope.core.json_values import chunks, dumps
@@ -70,17 +70,6 @@ def _escaped(value: object) -> bytes:
 def status_look(status: str | None) -> tuple[str, Tone]:
     """A glyph as well as a tone, so that colour is never the only sign."""
     return _STATUS_LOOKS.get(status, ("‖", "warning"))
-
-
-def span_text(span: timedelta | float | None) -> str:
-    if span is None:
-        return ""
-    seconds = span.total_seconds() if isinstance(span, timedelta) else span
-    if abs(seconds) < 1:
-        return f"{seconds * 1000:.0f} ms"
-    if seconds < 120:
-        return f"{seconds:.1f} s"
-    return f"{seconds / 60:.0f} min" if seconds < 7200 else f"{seconds / 3600:.1f} h"
 
 
 def clock_text(time: datetime | None) -> str:

@@ -4,7 +4,6 @@ from datetime import datetime
 from itertools import zip_longest
 from typing import NamedTuple
 
-from replayscope.core.model import blocks
 from replayscope.core.model.facts import TurnLog
 from replayscope.core.query.history import History
 from replayscope.core.query.snapshot import Snapshot
@@ -30,8 +29,10 @@ def waterfall(history: History, snapshot: Snapshot, log: TurnLog) -> list[Bar]:
         for c, before in zip(changes, [None, *changes], strict=False)
         if not before or before.status != c.status
     ]
-    claims = 0
+    claims, now = 0, snapshot.server_now
     for change, following in zip_longest(entered, entered[1:]):
+        if change.is_final and log.has_reopened:
+            continue
         if change.is_final:
             break
         claims += change.status == "running"
@@ -45,16 +46,16 @@ def waterfall(history: History, snapshot: Snapshot, log: TurnLog) -> list[Bar]:
                 label,
                 tone,
                 change.occurred_at,
-                following.occurred_at if following else None,
+                following.occurred_at if following else now,
             )
         )
     frame = snapshot.moment.frame
     for preview in log.previews or ():
         if preview.frame <= frame and preview.emitted_at:
-            is_lost = preview.ended <= frame and preview.end_reason != "saved"
+            is_lost = preview.is_discarded_by(frame)
             label = f"{'✗ discarded' if is_lost else '◌'} {preview.kind.replace('_', ' ')}"
-            took = (history.ledger.time_of(frame) or DAWN) - (
-                history.ledger.time_of(preview.frame) or DAWN
+            took = (history.steps.time_at(frame) or DAWN) - (
+                history.steps.time_at(preview.frame) or DAWN
             )
             end = preview.last_emitted_at or preview.emitted_at
             if preview.ended > frame:  # It had got only as far as this moment.
@@ -62,16 +63,19 @@ def waterfall(history: History, snapshot: Snapshot, log: TurnLog) -> list[Bar]:
             spans.append(
                 ("preview", label, "warning" if is_lost else "provisional", preview.emitted_at, end)
             )
-    for message in filter(snapshot.sees, log.messages):
-        for outline in blocks.outlines(snapshot.whole(message).raw_content):
-            call = history.tools.call(outline.id, snapshot, log.id) if outline.id else None
-            if call and outline.id:
-                result = history.tools.result(outline.id, snapshot, log.id)
-                glyph, tone = status_look(history.tools.state(snapshot, call, result))
-                answered = result.message.created_at if result else None
-                spans.append(
-                    ("tool", f"{glyph} {call.name}", tone, call.message.created_at, answered)
-                )
+    for call, result in history.tools.of_turn(log, snapshot):
+        state, began = history.tools.state(snapshot, call, result), call.message.created_at
+        glyph, tone = status_look(state)
+        answered = result.message.created_at if result else None
+        spans.append(
+            (
+                "tool",
+                f"{glyph} {call.name}",
+                tone,
+                began,
+                answered or (now if state == "running" else None),
+            )
+        )
     times = [time for span in spans for time in span[3:] if isinstance(time, datetime)]
     if not times:
         return []

@@ -7,7 +7,6 @@ from itertools import accumulate, pairwise
 from operator import attrgetter
 from typing import NamedTuple
 
-from replayscope.core.fold.ledger import Ledger
 from replayscope.core.model import blocks
 from replayscope.core.model.events import (
     Closing,
@@ -21,6 +20,7 @@ from replayscope.core.model.events import (
     Unreadable,
     frames_in,
 )
+from replayscope.core.query.snapshot import Snapshot
 from replayscope.redaction.spans import Found
 from replayscope.redaction.vault import Vault
 
@@ -130,10 +130,10 @@ class Growth:
         for versions in self._drafts.values():
             yield from versions
 
-    def learn(self, ledger: Ledger, count: int, find: Find, vault: Vault) -> None:
-        for log in ledger.previews.all[:]:
+    def learn(self, last: Snapshot, find: Find, vault: Vault) -> None:
+        for log in last.all_previews:
             text = self._previews.get((log.turn_id, log.attempt, log.slot, log.index, log.kind))
-            if text and log.kind == "text" and log.saved_as and log.saved_as.frame <= count:
+            if text and log.kind == "text" and log.saved_as and last.sees(log.saved_as):
                 saved = [
                     blocks.plain(each.text).encode()
                     for each in blocks.outlines(log.saved_as.raw_content)

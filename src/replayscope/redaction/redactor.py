@@ -8,10 +8,10 @@ from msgspec import structs
 from xxhash import xxh3_128_intdigest as digest
 
 from replayscope.core.errors import ReplayscopeError
-from replayscope.core.fold.fold import Fold
 from replayscope.core.model.frames import Batch, Fetch
 from replayscope.core.query.history import History
 from replayscope.core.wording import count_of
+from replayscope.core.writer import Writer
 from replayscope.dialects.registry import DIALECTS
 from replayscope.ingest.sessions import Session
 from replayscope.redaction.finder import Finder
@@ -87,10 +87,13 @@ class Redactor:
         return self._vault.mask(text, found) if found else text
 
     def learn(self, history: History) -> Survey:
-        ledger, finder = history.ledger, self._finder
-        survey, dialect = Survey(history, len(history), Growth(), {}), DIALECTS[ledger.format]
-        decoder = dialect() if ledger.has_deltas or "reply" in ledger.step_kinds else None
-        for (before, _, _), batch in ledger.frames.batches(survey.count):
+        finder = self._finder
+        survey, dialect = (
+            Survey(history, len(history), Growth(), {}),
+            DIALECTS[history.traits.dialect],
+        )
+        decoder = dialect() if history.has_growing_text else None
+        for (before, _, _), batch in history.batches(survey.count):
             if decoder:
                 survey.growth.add(decoder.decode(batch), before + 1)
             suspects = hinted(batch.payloads, finder.hint)
@@ -100,23 +103,24 @@ class Redactor:
                 rewrite = Rewrite(self._learn, survey.growth.pieces(before + index + 1))
                 if payload := rewrite.payload(dialect, batch.events[index], batch.payloads[index]):
                     survey.edits.setdefault(before, {})[index] = payload
-        survey.growth.learn(ledger, survey.count, self._find, self._vault)
+        survey.growth.learn(history.at(survey.count), self._find, self._vault)
         self.learn_text(history.source)
         return survey
 
     def _mask_history(self, survey: Survey) -> History:
         history, count, growth, early_edits = survey
-        ledger, vault, source = history.ledger, self._vault, self.text(history.source)
+        vault, source = self._vault, self.text(history.source)
         if vault.is_empty and not history.may_grow:
-            return History(ledger, source)
+            return History(history, source)
         growth.mask(self._find_all, vault)
         waiting = sorted(growth.changed_frames(), reverse=True)
-        dialect = DIALECTS[ledger.format]
-        session = Session(Fold(ledger.stall_after), dialect)
-        session.fold.keeps_to_one_session = True
-        clean = History(session.fold.ledger, source)
-        clean.ledger.session_id, clean.ledger.truncation = ledger.session_id, ledger.truncation
-        for (before, fetch, locate), batch in ledger.frames.batches(count):
+        dialect = DIALECTS[history.traits.dialect]
+        session = Session(writer := Writer(history.patience), dialect)
+        writer.keeps_to_one_session = True
+        writer.name_session(history.session_id)
+        writer.mark_cut_short(history.is_cut_short)
+        clean = History(writer.history, source)
+        for (before, fetch, locate), batch in history.batches(count):
             indexes = set(hinted(batch.payloads, vault.hint) if vault.looks_for_any else ())
             while waiting and waiting[-1] <= before + len(batch):
                 indexes.add(waiting.pop() - before - 1)

@@ -206,7 +206,7 @@ class Actions(Screen[None]):
     def show_notes(self) -> None:
         history = self.playhead.history
         try:
-            self.playhead.notes = read_notes(history.source, history.session_id)
+            self.playhead.notes = read_notes(history)
         except ReplayscopeError as error:
             self.tell(error, is_error=True)
         self.repaint(has_moved=False)

@@ -114,12 +114,12 @@ class Explorer(Actions):
 
     def repaint(self, *, to_end: bool = False, has_moved: bool = True) -> None:
         playhead = self.playhead
-        history, snapshot, ledger = playhead.history, playhead.snapshot, playhead.history.ledger
+        history, snapshot = playhead.history, playhead.snapshot
         (self._player.resume if playhead.is_playing else self._player.pause)()
         if has_moved:
             conversation = Conversation(history, snapshot, discarded=self.shows_discarded)
             self.conversation.show(conversation, to_end=to_end)
-        name = history.session_id or ledger.format
+        name = history.name
         title = joined(
             name,
             self.shows_discarded and "with discarded",
@@ -128,9 +128,9 @@ class Explorer(Actions):
         self._entitle(self.conversation, title)
         turns = len(history.at().turn_logs)
         self._turns.show(turns, lambda i: panes.turn_row(playhead, i), len(snapshot.turn_logs) - 1)
-        steps = ledger.step_of(ledger.count) + 1
+        steps = len(history.steps)
         self._frames.show(
-            steps, lambda i: panes.frame_row(playhead, i), ledger.step_of(snapshot.frame)
+            steps, lambda i: panes.frame_row(playhead, i), history.steps.of_frame(snapshot.frame)
         )
         if has_moved or self.detail_mode != "diff":
             self._show_detail(to_top=to_end)
@@ -180,7 +180,7 @@ class Explorer(Actions):
         if event.rows is self._turns:
             self.go(end_of(history, history.at().turn_logs[event.index]))
         elif event.rows is self._frames:
-            self.go(Moment(history.ledger.step_frames(event.index)[-1]))
+            self.go(Moment(history.steps.frames(event.index)[-1]))
         elif self.detail_mode == "findings":
             frames = [finding.frame for finding in self.playhead.landmarks.findings]
             index = min(event.index, len(frames) - 1)

@@ -10,11 +10,10 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from replayscope.api.history import History
 from replayscope.api.tailing import Tail
 from replayscope.capture.files import naming
-from replayscope.core.findings.audit import is_stalled
 from replayscope.core.times import iso
-from replayscope.core.wording import count_of
-from replayscope.ingest.loading import choose, session_name
-from replayscope.present.text import Tone, joined, size_text, span_text
+from replayscope.core.wording import count_of, span_text
+from replayscope.ingest.loading import choose
+from replayscope.present.text import Tone, joined, size_text
 
 if TYPE_CHECKING:
     from replayscope.api.live import LiveHistory
@@ -60,12 +59,12 @@ class FileFeed(Feed):
         if session is not None and pipe is None:
             self._tail.load()
             with naming(path):
-                choose([history.ledger for history in self._tail.histories], session)
+                choose(self._tail.histories, session)
 
     @property
     def history(self) -> History:  # type: ignore[override]
         histories = self._tail.histories
-        named = (each for each in histories if session_name(each.ledger) == self._session)
+        named = (each for each in histories if each.name == self._session)
         return next(named, histories[0])
 
     @property
@@ -100,7 +99,7 @@ class FileFeed(Feed):
             self._session = name
             return self
 
-        names = [(session_name(each.ledger), len(each)) for each in self._tail.histories]
+        names = [(each.name, len(each)) for each in self._tail.histories]
         items = [Choice(name, count_of(size, "frame"), partial(pick, name)) for name, size in names]
         return Choices(f"{self._tail.name} holds several sessions", items)
 
@@ -128,10 +127,10 @@ class LiveFeed(Feed):
         if status.state != "live":
             return "error" if status.state == "stopped" else "warning", str(status)
         logs = last.turn_logs
-        if not logs or last.has_ended(logs[-1]):
+        if not logs or last.final_of(logs[-1]):
             return "muted", "idle"
         silence = (datetime.now(UTC) - last.time).total_seconds() if last.time else 0
-        if is_stalled(last, self._live.tools, silence):
+        if self._live.auditor.is_stalled(last, silence):
             return "warning", f"stalled: no output for {span_text(silence // 1)}"
         return "good", "live" if silence < 5 else f"live, quiet for {silence:.0f} s"
 

@@ -10,18 +10,11 @@ from replayscope.core.errors import ReplayscopeError
 from replayscope.core.json_values import UNDECODABLE
 from replayscope.core.model.facts import stamped_by
 from replayscope.core.model.findings import Finding
-from replayscope.core.wording import count_of
+from replayscope.core.wording import count_of, span_text
 from replayscope.present import plain
 from replayscope.present.conversation import turn_detail
 from replayscope.present.steps import effects, step_line
-from replayscope.present.text import (
-    SEVERITY_LOOKS,
-    inert_line,
-    joined,
-    size_text,
-    span_text,
-    status_look,
-)
+from replayscope.present.text import SEVERITY_LOOKS, inert_line, joined, size_text, status_look
 from replayscope.present.waterfall import waterfall
 from replayscope.tui.playhead import Playhead
 from replayscope.tui.styles import Joined, Lines, Run, text_lines, wrapped
@@ -46,13 +39,12 @@ def turn_row(playhead: Playhead, index: int) -> list[Run]:
 
 
 def frame_row(playhead: Playhead, step: int) -> list[Run]:
-    ledger = playhead.history.ledger
-    first = ledger.step_starts[step]
+    first = playhead.history.steps.frames(step).start
     try:
         tone, glyph, text = step_line(playhead.history, step)
     except ReplayscopeError as error:
         tone, glyph, text = "error", "✗", str(error)
-    number = f"{first:>{len(str(ledger.count)) + 1}} "
+    number = f"{first:>{len(str(len(playhead.history))) + 1}} "
     if first > playhead.snapshot.frame:
         return [("muted dim", f"{number}{glyph} {inert_line(text)}")]
     return [

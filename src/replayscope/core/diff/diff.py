@@ -18,6 +18,7 @@ from replayscope.core.model.events import Message
 from replayscope.core.model.facts import Draft, PreviewLog, TurnLog, stamped_by
 from replayscope.core.query.catch_up import rows_of
 from replayscope.core.query.snapshot import Snapshot
+from replayscope.core.query.steps import Steps
 
 Mode = Literal["moments", "records", "runs"]
 END_REASONS = {
@@ -71,9 +72,11 @@ def _between_moments(a: Snapshot, b: Snapshot) -> Iterator[Difference]:
     ledger = a.ledger
     first, last = min(a.moment.frame, b.moment.frame) + 1, max(a.frame, b.frame)
     messages, changes = rows_of(ledger, first, last)
-    parts = ledger.parts[stamped_by(ledger.parts, first - 1) : stamped_by(ledger.parts, last)]
-    messages += [ledger.message_by_sequence[part.sequence] for part in parts]
-    if parts or last >= ledger.messages_unordered_from:
+    steps = Steps(ledger)
+    edited = steps.additions(first, last)
+    edited += (message for each in steps.withdrawals(first, last) for message in each.messages)
+    messages += [ledger.message_by_sequence[message.sequence] for message in edited]
+    if edited or last >= ledger.messages_unordered_from:
         messages = [message for _, message in sorted({m.sequence: m for m in messages}.items())]
     spans = ledger.previews.all
     previews = spans[stamped_by(spans, first - 1) : stamped_by(spans, last)]
@@ -83,8 +86,11 @@ def _between_moments(a: Snapshot, b: Snapshot) -> Iterator[Difference]:
         yield from _drafts(a, b)
         drafted = {draft.turn_id for draft in a.drafts}
         for message in messages:
-            was, now = (side.whole(message) if side.sees(message) else None for side in (a, b))
-            if was or not (now and now.turn_id in drafted):
+            was, now = (side.whole(message) if side.holds(message) else None for side in (a, b))
+            if (gone := b.withdrawal_of(message)) and not a.withdrawal_of(message):
+                how = f"was withdrawn at frame {gone.frame} by {gone.reason}"
+                yield one_sided(b.whole(message), "removed", how)
+            elif was or not (now and now.turn_id in drafted):
                 yield from _message(was, now, "added", "is not saved yet")
         touched = {row.turn_id for row in messages} | {row.turn_id for row in changes}
         touched |= {span.turn_id for span in previews}
@@ -98,7 +104,7 @@ def _between_moments(a: Snapshot, b: Snapshot) -> Iterator[Difference]:
         if not changed and a.moment < b.moment:
             # What came and went in between is often the whole story.
             for log in previews:
-                if log.ended <= b.frame and log.end_reason != "saved" and log.kind == "text":
+                if log.is_discarded_by(b.frame) and log.kind == "text":
                     yield _gone(log, log.text_at(), b)
         changed = True
         yield difference
@@ -173,7 +179,7 @@ def _preview_name(log: PreviewLog) -> str:
 def _gone(log: PreviewLog, shown: str, b: Snapshot) -> Difference:
     """A preview that has ended, set against the text that was saved in its place."""
     name = _preview_name(log)
-    if log.end_reason == "saved":
+    if not log.is_discarded_by(b.frame):
         return Difference(
             "preview",
             "saved",
@@ -198,7 +204,7 @@ def _instead(log: PreviewLog, b: Snapshot) -> str:
 def answer_after(log: PreviewLog, snapshot: Snapshot) -> Message | None:
     """The last assistant message with any text that the preview's turn saved after it."""
     for message in reversed(snapshot.ledger.turn_by_id[log.turn_id].messages):
-        later = message.sequence > log.after_sequence and snapshot.sees(message)
+        later = message.sequence > log.after_sequence and snapshot.holds(message)
         if later and message.role == "assistant" and message.text:
             return message
     return None

@@ -54,11 +54,15 @@ def without_ids(block: Object) -> Object:
     return {key: value for key, value in block.items() if key not in _IDS}
 
 
-def one_sided(message: Message, change: Literal["added", "removed"], how: str) -> Difference:
-    text = "\n".join(
-        body if block.type == "text" else f"{block.type} {block.name or ''}".strip() + f": {body}"
-        for block, body, _ in blocks.bodies(message.raw_content)
+def _block_text(body: blocks.Body) -> str:
+    block, text = body.outline, blocks.indented(body.text) if body.is_json else body.text
+    return (
+        text if block.type == "text" else f"{block.type} {block.name or ''}".strip() + f": {text}"
     )
+
+
+def one_sided(message: Message, change: Literal["added", "removed"], how: str) -> Difference:
+    text = "\n".join(map(_block_text, blocks.bodies(message.raw_content)))
     before, after = ("", text) if change == "added" else (text, "")
     summary = f"message {message.sequence} ({clip(message.role)}) {how}"
     return Difference(
@@ -94,9 +98,9 @@ def block_differences(
     for key in old | new:
         name = block_name(new.get(key) or old.get(key, {}))
         if key not in new:
-            yield difference("removed", name, blocks.body_of(old[key])[0])
+            yield difference("removed", name, blocks.body_of(old[key]))
         elif key not in old:
-            yield difference("added", name, "", blocks.body_of(new[key])[0])
+            yield difference("added", name, "", blocks.body_of(new[key]))
         elif fields := list(field_changes(old[key], new[key])):
             prose = next((field for field in fields if _is_prose(field)), None)
             was, now = (prose.before, prose.after) if prose else ("", "")

@@ -16,30 +16,33 @@ from replayscope.core.model.events import (
     Lost,
     Message,
     Note,
+    Notice,
     Reply,
     Resync,
     Several,
+    Thread,
     Unknown,
     Unreadable,
     Update,
+    Withdrawal,
 )
-from replayscope.core.model.facts import Draft, Mark, StepKind, stamped_by
+from replayscope.core.model.facts import Draft, Mark, StepKind
 from replayscope.core.model.frames import Batch, Fetch, Locate, Stored
 from replayscope.core.model.replies import Delivery
+from replayscope.core.model.traits import Patience
 from replayscope.core.wording import clip
 
-STALL_SECONDS = 60.0
 _EPHEMERAL = ("preview", "resync", "closing")
 _STEP_KINDS: dict[str, StepKind] = {"stream": "saved", "page": "page", "read": "read"}
 
 
 class Fold:
-    def __init__(self, stall_after: float = STALL_SECONDS) -> None:
-        self.ledger = Ledger(stall_after)
+    def __init__(self, patience: Patience) -> None:
+        self.ledger = Ledger(patience)
         self.deliveries: dict[str, Delivery] = {}
         self._previews = Previews(self.ledger)
         self._rows = Rows(self.ledger, self._previews)
-        self._stall_after = timedelta(seconds=stall_after)
+        self._stall_after = timedelta(seconds=patience.stall_after)
         self._drafts: dict[str, Draft] = {}
         self._unknown_names: set[str] = set()
         self._unclaimed_ids: dict[int, str] = {}
@@ -48,7 +51,6 @@ class Fold:
         self._time: datetime | None = None
         self._frames_before = 0
         self._only_turn: str | None = None
-        self._watching = False
         self.keeps_to_one_session = False
         """Whether a frame of another session is a server's slip, and no sign of a mixed input."""
         self._mid_cut = False
@@ -75,7 +77,8 @@ class Fold:
             self._time = None
             kinds.append(kind)
             starts.append(frame)
-        if batch.arrivals:
+        ledger.has_origins |= bool(batch.origins)
+        if batch.arrivals and any(batch.arrivals):
             self._take_arrivals(batch.arrivals)
         self._fill_times()
         if batch.ids:
@@ -120,7 +123,10 @@ class Fold:
         if update.more != self._mid_cut and update.source != "read":
             self._mid_cut = update.more
             ledger.mid_cut.append(Stamped(frame, update.more))
-        return _STEP_KINDS[update.source]
+        is_usage_alone = update.model_calls and not (
+            update.messages or update.additions or update.changes
+        )
+        return "other" if is_usage_alone else _STEP_KINDS[update.source]
 
     def _is_ours(self, session_id: str | None, frame: int) -> bool:
         own = self.ledger.session_id = self.ledger.session_id or session_id or None
@@ -144,7 +150,7 @@ class Fold:
                 kind: StepKind = "other"
                 for inner in event.events:
                     applied = self._apply(inner, frame)
-                    kind = kind if kind == "saved" else applied
+                    kind = kind if kind == "saved" or applied == "other" else applied
                 self._time = event.time or self._time
                 return kind
             case Update():
@@ -152,6 +158,13 @@ class Fold:
             case Deltas():
                 self._previews.add(event, frame)
                 return "preview"
+            case Thread():
+                event.frame = frame
+                ledger.threads.append(event)
+            case Withdrawal():
+                self._rows.withdraw(event, frame)
+            case Notice():
+                ledger.report(frame, event.code, event.message, event.turn_id)
             case Abandon():
                 self._previews.abandon(event, frame)
             case Lost():
@@ -228,30 +241,18 @@ class Fold:
     def _take_arrivals(self, arrivals: Sequence[datetime | None]) -> None:
         ledger, before = self.ledger, self._frames_before
         ledger.has_arrival_times = True
-        ledger.times[before:] = arrivals
-        recent = ledger.marks[stamped_by(ledger.marks, before) :]
-        fresh = {frame: event for frame, event in recent if not isinstance(event, Resync)}
-        previous = ledger.times[before - 1] if before else None
+        times = ledger.times
+        if all(arrivals):
+            times[before:] = arrivals
+        else:
+            times[before:] = [one or own for one, own in zip(arrivals, times[before:], strict=True)]
+        previous = times[before - 1] if before else None
         first, last = previous or arrivals[0], arrivals[-1]
-        if not fresh and first and last and timedelta(0) <= last - first < self._stall_after:
+        if first and last and timedelta(0) <= last - first < self._stall_after:
             return
         for frame, arrival in enumerate(arrivals, before + 1):
-            mark = fresh.get(frame)
-            # A connection note with no ending before it follows a recorder that was killed.
-            resumed = isinstance(mark, Note) and mark.kind in (
-                "connected",
-                "torn",
-                "drain",
-                "server",
-            )
-            if self._watching and arrival and previous and not resumed:
-                waited = arrival - previous
-                if waited >= self._stall_after:
-                    ledger.silences.append(Stamped(frame, waited.total_seconds()))
-            if mark is not None:
-                self._watching = (
-                    isinstance(mark, Note) and mark.kind == "connected" and mark.previews
-                )
+            if arrival and previous and arrival - previous >= self._stall_after:
+                ledger.silences.append(Stamped(frame, (arrival - previous).total_seconds()))
             previous = arrival
 
     def _fill_times(self) -> None:

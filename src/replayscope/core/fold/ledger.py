@@ -10,7 +10,7 @@ from datetime import datetime
 from typing import Any, Generic, NamedTuple, TypeVar
 
 from replayscope.core.json_values import Object
-from replayscope.core.model.events import Change, Compaction, Message
+from replayscope.core.model.events import Change, Compaction, Message, ModelCall, Thread
 from replayscope.core.model.facts import (
     NEVER,
     Draft,
@@ -18,11 +18,13 @@ from replayscope.core.model.facts import (
     PreviewLog,
     StepKind,
     TurnLog,
+    Withdrawn,
     frame_of,
     stamped_by,
 )
 from replayscope.core.model.findings import Finding
 from replayscope.core.model.frames import FrameStore
+from replayscope.core.model.traits import Patience, Traits
 
 Span = TypeVar("Span", PreviewLog, Draft)
 
@@ -57,15 +59,14 @@ class Stamped(NamedTuple):
 
 
 class Ledger:
-    def __init__(self, stall_after: float) -> None:
-        self.stall_after = stall_after
+    def __init__(self, patience: Patience) -> None:
+        self.patience = patience
+        self.traits = Traits()
         self.count = 0
         self.frames = FrameStore()
         self.session_id: str | None = None
-        self.format = "nvoken"
-        self.carries_tool_results = True
-        self.starts_midway = False
-        """Whether earlier messages are missing although the numbering starts at 1."""
+        self.is_cut_short = False
+        self.has_origins = False
         self.has_arrival_times = False
         self.has_deltas = False
         self.times: list[datetime | None] = []
@@ -73,8 +74,12 @@ class Ledger:
 
         self.messages: list[Message] = []
         self.message_by_sequence: dict[int, Message] = {}
-        self.parts: list[Message] = []
-        self.parts_by_sequence: dict[int, list[Message]] = {}
+        self.additions: list[Message] = []
+        self.additions_by_sequence: dict[int, list[Message]] = {}
+        self.withdrawals: list[Withdrawn] = []
+        self.withdrawal_by_sequence: dict[int, Withdrawn] = {}
+        self.threads: list[Thread] = []
+        self.model_calls: list[ModelCall] = []
         self.changes: list[Change] = []
         self.turns: list[TurnLog] = []
         self.turn_by_id: dict[str, TurnLog] = {}
@@ -82,11 +87,10 @@ class Ledger:
         self.drafts: Spans[Draft] = Spans()
         self.compactions: list[Compaction] = []
         self.findings: list[Finding] = []
-        self.truncation: Finding | None = None
         self.marks: list[Mark] = []
         self.sessions: list[Stamped] = []
         self.silences: list[Stamped] = []
-        """Long waits, in seconds, while connected with previews on; stamped where they ended."""
+        """Long waits between arrivals, in seconds, stamped where they ended."""
         self.mid_cut: list[Stamped] = []
         self.draining: list[Stamped] = []
 
@@ -108,17 +112,13 @@ class Ledger:
     def turn(self, turn_id: str, frame: int) -> TurnLog:
         log = self.turn_by_id.get(turn_id)
         if log is None:
-            log = self.turn_by_id[turn_id] = TurnLog(turn_id, frame, len(self.turns), [], [])
+            log = TurnLog(turn_id, frame, len(self.turns), [], [], self.highest_sequence)
+            self.turn_by_id[turn_id] = log
             self.turns.append(log)
         return log
 
     def report(self, frame: int, code: str, message: str, turn_id: str | None = None) -> None:
         insort(self.findings, Finding(frame, code, message, turn_id), key=frame_of)
-
-    def findings_of(self, frame: int) -> list[Finding]:
-        return self.findings[
-            stamped_by(self.findings, frame - 1) : stamped_by(self.findings, frame)
-        ]
 
     def time_of(self, frame: int) -> datetime | None:
         return self.times[frame - 1] if frame else None

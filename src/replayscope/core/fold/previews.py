@@ -54,7 +54,9 @@ class Previews:
         key = (run.slot, run.index, run.kind)
         preview = turn.open.get(key)
         if preview is None and (
-            run.kind not in KINDS or key in turn.blocked or self._is_saved(turn, run.slot)
+            run.kind not in KINDS
+            or key in turn.blocked
+            or (not run.is_addition and self._is_saved(turn, run.slot))
         ):
             return
         fragments = list(map(str.encode, run.fragments))

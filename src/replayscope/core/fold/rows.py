@@ -7,9 +7,17 @@ from msgspec import structs
 from replayscope.core.fold.ledger import Ledger, Stamped
 from replayscope.core.fold.previews import Previews
 from replayscope.core.json_values import field_changes
-from replayscope.core.model.events import CHANGE_DETAILS, FINAL_STATUSES, Change, Message, Update
-from replayscope.core.model.facts import TurnLog
-from replayscope.core.wording import clip
+from replayscope.core.model.events import (
+    CHANGE_DETAILS,
+    FINAL_STATUSES,
+    UNNUMBERED,
+    Change,
+    Message,
+    Update,
+    Withdrawal,
+)
+from replayscope.core.model.facts import TurnLog, Withdrawn
+from replayscope.core.wording import clip, count_of
 
 
 class Rows:
@@ -18,8 +26,9 @@ class Rows:
         self._previews = previews
         self.reread_at = 0
         """The last frame at which rows could rightly come out of their live order."""
-        self._last_turn_with_message = -1
         self._by_revision: dict[str, dict[int | None, Change]] = {}
+        self._last_turn_with_message = -1
+        self._by_id: dict[str, Message] = {}
         self._compactions: set[tuple[str, str | None]] = set()
 
     def apply(self, update: Update, frame: int) -> datetime | None:
@@ -37,6 +46,9 @@ class Rows:
                 newest = time
             message.frame = frame
             sequence = message.sequence
+            if sequence == UNNUMBERED:
+                sequence = message.sequence = ledger.highest_sequence + 1
+                self._by_id[message.id] = message
             if sequence > ledger.highest_sequence:
                 ledger.highest_sequence = sequence
             elif not self._admit_earlier(message):
@@ -48,18 +60,17 @@ class Rows:
             log = turn_by_id.get(message.turn_id) or ledger.turn(message.turn_id, frame)
             message.turn_id = log.id
             if not log.messages:
-                self._check_turn_order(log, frame)
+                if log.position < self._last_turn_with_message:
+                    ledger.turns_unordered_from = min(ledger.turns_unordered_from, frame)
+                self._last_turn_with_message = max(log.position, self._last_turn_with_message)
             log.messages.append(message)
             if log.final is not None:
                 self._check_late(message, log.final)
             elif streaming and message.role == "assistant" and log.id in streaming:
                 self._previews.save(log.id, message)
 
-        for part in update.parts:
-            newest = newest or part.created_at
-            part.frame = frame
-            ledger.parts_by_sequence.setdefault(part.sequence, []).append(part)
-            ledger.parts.append(part)
+        if update.additions or update.model_calls:
+            newest = self._add_to_earlier(update, frame) or newest
 
         for change in update.changes:
             time = change.occurred_at
@@ -69,8 +80,12 @@ class Rows:
             log = turn_by_id.get(change.turn_id) or ledger.turn(change.turn_id, frame)
             change.turn_id = log.id
             revision = change.revision
+            if change.reopens:
+                log.has_reopened, log.final = True, None
             if revision is not None and revision > log.top_revision:
                 log.top_revision = revision
+                if change.attempt:
+                    self._previews.claim(log, change.attempt, frame, change.occurred_at)
             elif not self._admit_unranked(change, log):
                 continue
             log.changes.append(change)
@@ -83,6 +98,40 @@ class Rows:
                     self._previews.finish(change)
         return newest
 
+    def _add_to_earlier(self, update: Update, frame: int) -> datetime | None:
+        ledger, time = self._ledger, None
+        for addition in update.additions:
+            first, time = self._by_id[addition.id], addition.created_at
+            addition.frame, addition.sequence = frame, first.sequence
+            addition.turn_id, addition.thread_id = first.turn_id, first.thread_id
+            ledger.additions_by_sequence.setdefault(first.sequence, []).append(addition)
+            ledger.additions.append(addition)
+            if first.turn_id in self._previews.streaming:
+                self._previews.save(first.turn_id, addition)
+        for call in update.model_calls:
+            call.frame, log = frame, ledger.turn(call.turn_id, frame)
+            if log.model_calls is None:
+                log.model_calls = []
+            log.model_calls.append(call)
+            ledger.model_calls.append(call)
+        return time
+
+    def withdraw(self, withdrawal: Withdrawal, frame: int) -> None:
+        ledger = self._ledger
+        named = (self._by_id.get(each) for each in dict.fromkeys(withdrawal.message_ids))
+        messages = [m for m in named if m and m.sequence not in ledger.withdrawal_by_sequence]
+        if not messages:
+            return
+        withdrawn = Withdrawn(frame, withdrawal.reason, messages)
+        ledger.messages_unordered_from = min(ledger.messages_unordered_from, frame)
+        ledger.withdrawal_by_sequence |= {message.sequence: withdrawn for message in messages}
+        ledger.withdrawals.append(withdrawn)
+        what = count_of(len(messages), "message")
+        text = (
+            f"{withdrawal.reason.capitalize()} took back {what}, from “{clip(messages[0].text)}”."
+        )
+        ledger.report(frame, "messages-withdrawn", text, messages[0].turn_id)
+
     def _add_context(self, update: Update, frame: int) -> None:
         if update.session is not None:
             self._ledger.sessions.append(Stamped(frame, update.session))
@@ -90,6 +139,8 @@ class Rows:
             if (compaction.id, compaction.status) not in self._compactions:
                 self._compactions.add((compaction.id, compaction.status))
                 compaction.frame = frame
+                if compaction.through_sequence == UNNUMBERED:
+                    compaction.through_sequence = self._ledger.highest_sequence
                 self._ledger.compactions.append(compaction)
 
     def _admit_earlier(self, message: Message) -> bool:
@@ -111,12 +162,6 @@ class Rows:
             )
             ledger.report(message.frame, "message-rewritten", text, first.turn_id)
         return first is None
-
-    def _check_turn_order(self, log: TurnLog, frame: int) -> None:
-        if log.position < self._last_turn_with_message:
-            self._ledger.turns_unordered_from = min(self._ledger.turns_unordered_from, frame)
-        else:
-            self._last_turn_with_message = log.position
 
     def _check_late(self, message: Message, final: Change) -> None:
         if final.revision is not None and self.reread_at <= final.frame < message.frame:

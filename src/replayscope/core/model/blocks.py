@@ -1,8 +1,9 @@
 """What a content block is, whatever its type."""
 
 import re
+from contextlib import suppress
 from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 from msgspec import Raw
@@ -12,6 +13,9 @@ from replayscope.core.json_values import UNDECODABLE, Object, decode_repairing, 
 HUGE = 2**18
 """The size from which a screen that shows only a block's start must not work on all of it."""
 _TEXT_BLOCKS = re.compile(rb'\[\s*\{\s*"(?:type"\s*:\s*")?text"').match
+_STRING = re.compile(b'"').match
+_SERVER_ERROR = re.compile(rb'"type"\s*:\s*"\w+_error"').search
+_PROSE = ("text", "thinking", "reminder", "compaction")
 _IDENTITY_FIELDS = {"thinking": "signature", "tool_use": "id", "tool_result": "tool_use_id"}
 
 
@@ -56,27 +60,14 @@ def identity(block: Object) -> tuple[str, str] | None:
     return (type_of(block), value) if value else None
 
 
-def text_of(blocks: list[Any], separator: str = "") -> str:
-    """The text that a reader sees: no thinking and no tools."""
-    return separator.join(
-        string_field(block, "text") or "" for block in objects(blocks) if type_of(block) == "text"
-    )
+def text_of(blocks: list[Any]) -> str:
+    return text_in(dumps(blocks))
 
 
-def body_of(block: Object) -> tuple[str, bool]:
-    """The block's substance as text, and whether that text is JSON."""
-    kind = type_of(block)
-    if is_call(kind):
-        value = block.get("input")
-    elif is_result(kind) or kind in ("reminder", "compaction"):
-        value = block.get("content")
-    elif kind in ("text", "thinking"):
-        value = block.get(kind, "")
-    else:
-        value = {key: item for key, item in block.items() if key != "type"} or ""
-    if isinstance(value, list) and value and all(type_of(b) == "text" for b in objects(value)):
-        value = text_of(value, "\n")
-    return (value, False) if isinstance(value, str) else (pretty(value), True)
+def body_of(block: Object) -> str:
+    """`Body.text` of a decoded block, indented if it is JSON."""
+    (body,) = _bodies(dumps([block]))
+    return indented(body.text) if body.is_json else body.text
 
 
 class Outline(msgspec.Struct, gc=False):
@@ -96,6 +87,15 @@ class Outline(msgspec.Struct, gc=False):
     def body(self) -> Raw:
         return self.text or self.thinking or self.input or self.content
 
+    @property
+    def has_failed(self) -> bool:
+        """A provider's own tools tell of a failure by the type of their result's content."""
+        if self.is_error or self.type == "tool_result":
+            return bool(self.is_error)
+        return (
+            is_result(self.type) and len(self.content) < 4096 and bool(_SERVER_ERROR(self.content))
+        )
+
 
 class _Text(msgspec.Struct, gc=False):
     type: str = ""
@@ -114,16 +114,6 @@ def outlines(content: bytes) -> list[Outline]:
         return [_outline_of(block) for block in objects(decode_blocks(content))]
 
 
-@lru_cache(maxsize=8)
-def _latest_outlines(content: bytes) -> list[Outline]:
-    return outlines(content)
-
-
-def outline_at(content: bytes, position: int) -> Outline:
-    """One block. Asking for each of a message's thousands in turn decodes it only once."""
-    return _latest_outlines(content)[position]
-
-
 def _outline_of(block: Object) -> Outline:
     names = [string_field(block, name) for name in ("id", "name", "tool_use_id")]
     outline = Outline(type_of(block), names[0], names[1], names[2], block.get("is_error") is True)
@@ -133,40 +123,48 @@ def _outline_of(block: Object) -> Outline:
     return outline
 
 
-def text_in(content: bytes) -> str:
-    """The text blocks of undecoded content, joined."""
+def text_in(content: bytes, separator: str = "") -> str:
+    """The text that a reader sees in undecoded content: no thinking and no tools."""
     try:
-        return "".join([each.text for each in _decode_texts(content) if each.type == "text"])
+        texts = [each.text for each in _decode_texts(content) if each.type == "text"]
     except UNDECODABLE:
-        return "".join([plain(each.text) for each in outlines(content) if each.type == "text"])
+        texts = [plain(each.text) for each in outlines(content) if each.type == "text"]
+    return separator.join(texts)
 
 
-@lru_cache(maxsize=64)
-def bodies(content: bytes) -> list[tuple[Outline, str, bool]]:
-    """Each block with `body_of` it, but for huge JSON, which is left for `indented`."""
+class Body(NamedTuple):
+    """A block's substance: what screens show, tables hold, diffs compare and searches look in."""
+
+    outline: Outline
+    text: str
+    is_json: bool
+    """Then it is on one line."""
+
+
+def _bodies(content: bytes) -> list[Body]:
     found = []
     decoded: list[Object] = []
     for position, outline in enumerate(outlines(content)):
-        data = bytes(outline.body)
-        is_known = (
-            outline.type in ("text", "thinking") or is_call(outline.type) or is_result(outline.type)
-        )
-        if is_known and data.startswith(b'"'):
-            found.append((outline, plain(outline.body), False))
-        elif is_known and len(data) > HUGE and not _TEXT_BLOCKS(data):
-            one_line = plain(outline.body) if b"\n" in data else data.decode(errors="replace")
-            found.append((outline, one_line, True))
-        elif is_known and data.startswith(b"{") and b"\\u" not in data:
-            found.append((outline, msgspec.json.format(data).decode(errors="replace"), True))
+        if outline.type in _PROSE or is_call(outline.type) or is_result(outline.type):
+            value = outline.body
         else:
             decoded = decoded or objects(decode_blocks(content))
-            found.append((outline, *body_of(decoded[min(position, len(decoded) - 1)])))
+            fields = decoded[min(position, len(decoded) - 1)].copy()
+            fields.pop("type", None)
+            value = Raw(dumps(fields or ""))
+        if _TEXT_BLOCKS(value) and all(each.type == "text" for each in outlines(bytes(value))):
+            found.append(Body(outline, text_in(bytes(value), "\n"), False))
+        else:
+            found.append(Body(outline, plain(value), bool(value) and not _STRING(value)))
     return found
+
+
+bodies = lru_cache(maxsize=64)(_bodies)
 
 
 @lru_cache(maxsize=4)
 def indented(text: str) -> str:
-    """JSON text as `body_of` gives it. If it cannot be decoded, as it stands."""
+    """JSON text over several lines. If it cannot be decoded, as it stands."""
     try:
         return pretty(loads(text.encode()))
     except UNDECODABLE:
@@ -178,4 +176,7 @@ def plain(value: Raw) -> str:
     data = bytes(value)
     if data.startswith(b'"'):
         return decode_repairing(_decode_string, data)
+    if b"\\u" in data:  # So that a letter reads the same however it was spelt.
+        with suppress(*UNDECODABLE):
+            data = dumps(loads(data))
     return msgspec.json.format(data, indent=-1).decode(errors="replace") if data else ""

@@ -12,6 +12,10 @@ from replayscope.core.wording import clip
 
 FINAL_STATUSES = frozenset({"completed", "incomplete", "failed", "cancelled"})
 PARKED_STATUSES = frozenset({"waiting", "paused", "budget_hold"})
+MAIN = "main"
+"""The id of a session's first thread."""
+UNNUMBERED = -1
+"""The sequence of a message that the fold is to number."""
 _OPEN_STATUSES = PARKED_STATUSES | {"queued", "running"}
 
 
@@ -26,7 +30,8 @@ class Message(Struct, gc=False, eq=False):
     created_at: datetime | None = None
     agent: str | None = None
     label: str | None = None
-    """What sets it apart from others of its role, such as coming from a sub-agent."""
+    """What sets it apart from others of its role, such as being a command."""
+    thread_id: str = MAIN
     frame: int = 0
 
     @property
@@ -69,6 +74,8 @@ class Change(Struct, gc=False, eq=False):
     attempt: int | None = None
     is_terminal: bool = False
     """The server says that this ends the turn, which matters if its status is new to us."""
+    reopens: bool = False
+    """The turn goes on although it had ended, as when a failed request is sent again."""
     frame: int = 0
 
     @property
@@ -85,7 +92,54 @@ class Compaction(Struct):
     through_sequence: int
     summary: str | None = None
     status: str | None = None
+    has_failed: bool = False
     frame: int = 0
+
+
+class ModelCall(Struct, gc=False, eq=False):
+    """One request to a model, as far as it is known. A later one of the same key replaces it."""
+
+    key: str
+    turn_id: str
+    thread_id: str = MAIN
+    id: str | None = None
+    """The provider's own, by which a copy in another file is known."""
+    model: str | None = None
+    usage: Object | None = None
+    stop_reason: str | None = None
+    context_tokens: int | None = None
+    """The size of the prompt, where that is not what `usage` adds up to."""
+    is_aside: bool = False
+    """Whether its model only advised, or declined, and another gave the answer."""
+    http_status: int | None = None
+    sent_at: datetime | None = None
+    first_byte_at: datetime | None = None
+    ended_at: datetime | None = None
+    frame: int = 0
+
+
+class Thread(Struct):
+    """One line of messages. A later one of the same id fills in what this one lacks."""
+
+    id: str
+    parent_id: str | None = None
+    call_id: str | None = None
+    """The tool call that started it."""
+    title: str | None = None
+    frame: int = 0
+
+
+class Withdrawal(Struct):
+    message_ids: Sequence[str]
+    reason: str
+
+
+class Notice(Struct):
+    """A finding that only the decoder could see."""
+
+    code: str
+    message: str
+    turn_id: str | None = None
 
 
 class Update(Struct, gc=False):
@@ -104,8 +158,9 @@ class Update(Struct, gc=False):
     """The turn that the frame, and so its cursor, is limited to."""
     session: Object | None = None
     compactions: Sequence[Compaction] = ()
-    parts: Sequence[Message] = ()
-    """More blocks of earlier messages, from a format that writes one in several frames."""
+    additions: Sequence[Message] = ()
+    """More blocks for the earlier messages of the same ids."""
+    model_calls: Sequence[ModelCall] = ()
 
 
 class Deltas(Struct, gc=False):
@@ -123,6 +178,8 @@ class Deltas(Struct, gc=False):
     session_id: str | None = None
     tool_name: str | None = None
     tool_call_id: str | None = None
+    is_addition: bool = False
+    """Whether it may build a further block of a message that has been saved."""
 
 
 class Resync(Struct):
@@ -188,6 +245,9 @@ class Unreadable(Struct):
 Event = (
     Update
     | Deltas
+    | Thread
+    | Withdrawal
+    | Notice
     | Resync
     | Lost
     | Abandon

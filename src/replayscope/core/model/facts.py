@@ -10,8 +10,8 @@ from typing import Any, Literal, NamedTuple
 
 from msgspec import Struct, field
 
-from replayscope.core.model.blocks import decode_blocks, text_of
-from replayscope.core.model.events import Change, Closing, Message, Note, Resync
+from replayscope.core.model.blocks import decode_blocks, text_in
+from replayscope.core.model.events import Change, Closing, Message, ModelCall, Note, Resync
 
 NEVER = 2**62
 frame_of = attrgetter("frame")
@@ -57,10 +57,9 @@ class PreviewLog(Struct, gc=False, eq=False):
     runs: list[tuple[int, int, int]] = field(default_factory=list)
     """Consecutive fragments: the first one's frame, the fragments before it, and how many."""
 
-    @property
-    def is_discarded(self) -> bool:
-        """Whether it went without its message ever being saved."""
-        return self.ended != NEVER and self.saved_as is None
+    def is_discarded_by(self, frame: int) -> bool:
+        """Whether it had gone by then without its message being saved."""
+        return self.ended <= frame and not (self.saved_as and self.saved_as.frame <= frame)
 
     def grow(self, text: bytes, ends: list[int], frame: int, emitted: datetime | None) -> None:
         """Add the fragments of consecutive frames, given where in the buffer each will end."""
@@ -103,6 +102,10 @@ class Draft(Struct, gc=False, eq=False):
     ended: int = NEVER
     end_reason: EndReason | None = None
 
+    def is_discarded_by(self, frame: int) -> bool:
+        """Whether it had gone by then with no newer draft or final of its attempt in its place."""
+        return self.ended <= frame and self.end_reason == "attempt"
+
     @property
     def raw_content(self) -> bytes:
         return b"[" + b",".join(self.raw_blocks) + b"]"
@@ -113,7 +116,7 @@ class Draft(Struct, gc=False, eq=False):
 
     @property
     def text(self) -> str:
-        return text_of(self.content)
+        return text_in(self.raw_content)
 
     def __repr__(self) -> str:
         return f"<Draft {self.turn_id} attempt {self.attempt} seq {self.seq}>"
@@ -125,10 +128,21 @@ class TurnLog(Struct, gc=False, eq=False):
     position: int
     messages: list[Message]
     changes: list[Change]
+    after_sequence: int
+    """The newest message when it began."""
     final: Change | None = None
+    """As things stand at the last frame."""
+    has_reopened: bool = False
     top_revision: int = 0
     attempts: tuple[Attempt, ...] = ()
     previews: list[PreviewLog] | None = None
+    model_calls: list[ModelCall] | None = None
+
+
+class Withdrawn(NamedTuple):
+    frame: int
+    reason: str
+    messages: list[Message]
 
 
 class Mark(NamedTuple):

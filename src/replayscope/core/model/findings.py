@@ -11,6 +11,7 @@ SEVERITIES: tuple[Severity, ...] = ("error", "warning", "info")
 class Code(NamedTuple):
     severity: Severity
     advice: str
+    advice_with_server: str | None = None
 
 
 CODES = {
@@ -40,15 +41,31 @@ CODES = {
     "preview-differs": Code("warning", "Diff the moment before this frame against this one."),
     "tool-call-unanswered": Code("warning", "Look for the call's id in the tool host's logs."),
     "orphan-tool-result": Code("warning", "Check which call the tool host meant to answer."),
+    "tool-call-stuck": Code("warning", "Look for the call's id in the tool host's logs."),
+    "tool-input-invalid": Code(
+        "warning", "Read the call's text, and look at the server that streamed it."
+    ),
+    "http-error": Code("warning", "Read the response, and see whether the client tried again."),
+    "exchange-unread": Code("warning", "Open that entry of the capture itself."),
+    "streams-interleaved": Code("warning", "Capture each request apart, or as a HAR."),
     "stall": Code("warning", "Look at the worker and the model provider during the silence."),
-    "truncated": Code("warning", "Run the same follow or drain again, or take a new capture."),
+    "truncated": Code(
+        "warning",
+        "Look for a fuller copy, or take a new capture.",
+        "Run the same follow or drain again, or take a new capture.",
+    ),
     "text-rewritten": Code("warning", "Diff this draft against the one before it."),
     "preview-gap": Code("info", "Trust the saved message, not the preview."),
     "preview-discarded": Code("info", "The frame before it went shows what was on screen."),
+    "messages-withdrawn": Code("info", "The frame before this one still holds them."),
     "stale-attempt": Code("info", "Check whether the earlier worker was still running."),
     "stale-reply": Code("info", "Look for retries or concurrent posts in the agent."),
     "sequence-gap": Code("info", "Drain the session again to see whether the server has them."),
-    "unfinished-turn": Code("info", "Follow or drain the session again to learn how it ended."),
+    "unfinished-turn": Code(
+        "info",
+        "The agent was still at work when this was saved, or stopped without a word.",
+        "Follow or drain the session again to learn how it ended.",
+    ),
     "unknown-frame": Code("info", "Read the raw frame; the server may be newer than this tool."),
 }
 
@@ -60,6 +77,8 @@ class Finding(Struct, frozen=True):
     code: str
     message: str
     turn_id: str | None = None
+    has_server: bool = False
+    """Whether there is a server to ask again."""
 
     @property
     def severity(self) -> Severity:
@@ -67,7 +86,8 @@ class Finding(Struct, frozen=True):
 
     @property
     def advice(self) -> str:
-        return CODES[self.code].advice
+        code = CODES[self.code]
+        return (self.has_server and code.advice_with_server) or code.advice
 
     def is_at_least(self, severity: Severity) -> bool:
         return SEVERITIES.index(self.severity) <= SEVERITIES.index(severity)

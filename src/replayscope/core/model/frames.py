@@ -13,6 +13,14 @@ from replayscope.core.json_values import UNDECODABLE, loads
 Payload = bytes | Raw
 
 
+class Origin(Struct, frozen=True, omit_defaults=True):
+    """Where a frame came from, in an input that has more than one source. It is never guessed."""
+
+    exchange: int | None = None
+    thread: str | None = None
+    """The thread whose own file holds it."""
+
+
 class Frame(Struct, frozen=True):
     """One thing received. `number` counts from 1; `arrived` is the recorder's clock."""
 
@@ -21,6 +29,7 @@ class Frame(Struct, frozen=True):
     data: bytes
     id: str | None = None
     arrived: datetime | None = None
+    origin: Origin | None = None
 
     @property
     def payload(self) -> Any:
@@ -40,6 +49,7 @@ class Batch(Struct):
     arrivals: Sequence[datetime | None] | None = None
     quoted: bool = False
     """Whether a payload that is not JSON has been wrapped in a JSON string."""
+    origins: dict[int, Origin] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.events)
@@ -57,7 +67,8 @@ class Batch(Struct):
 
     def frame(self, index: int, number: int) -> Frame:
         arrived = self.arrivals[index] if self.arrivals else None
-        return Frame(number, self.events[index], self.data(index), self.ids.get(index), arrived)
+        told = (self.ids.get(index), arrived, self.origins.get(index))
+        return Frame(number, self.events[index], self.data(index), *told)
 
     def select(self, indexes: Sequence[int]) -> "Batch":
         return Batch(
@@ -66,6 +77,7 @@ class Batch(Struct):
             {new: self.ids[old] for new, old in enumerate(indexes) if old in self.ids},
             self.arrivals and [self.arrivals[index] for index in indexes],
             self.quoted,
+            {new: self.origins[old] for new, old in enumerate(indexes) if old in self.origins},
         )
 
 

@@ -3,7 +3,7 @@
 from bisect import bisect_left, bisect_right
 from datetime import datetime
 from functools import cached_property
-from itertools import accumulate
+from itertools import accumulate, pairwise
 
 from replayscope.core.fold.ledger import Ledger
 from replayscope.core.model.events import Change, Message
@@ -55,6 +55,7 @@ class Stretch:
             if row.turn_id is not None and ledger.turn_by_id[row.turn_id].frame >= first:
                 entered.setdefault(row.turn_id, rank)
         self.turns = [ledger.turn_by_id[turn_id] for turn_id in entered]
+        self.keeps_turn_order = all(a.position < b.position for a, b in pairwise(self.turns))
         self.turn_ranks = list(entered.values())
 
     @cached_property
@@ -124,7 +125,7 @@ class CatchUps:
     def _is_catch_up(self, frame: int) -> bool:
         ledger = self._ledger
         kind = ledger.kind_of(frame)
-        if kind not in ("saved", "page", "read"):
+        if kind not in ("saved", "page", "read") or not ledger.traits.has_server:
             return False
         messages, changes = rows_of(ledger, frame, frame)
         rows: list[Row] = [*messages, *changes]

@@ -9,6 +9,7 @@ from replayscope.core.errors import ReplayscopeError
 from replayscope.core.fold.ledger import Ledger
 from replayscope.core.model.facts import TurnLog
 from replayscope.core.query.catch_up import CatchUps, Row, Stretch, saved_time
+from replayscope.core.query.ordering import Ordering
 from replayscope.core.query.snapshot import Moment, Snapshot
 from replayscope.core.times import as_utc, iso, parse_span, parse_time
 from replayscope.core.wording import clip, count_of
@@ -30,17 +31,15 @@ class Moments:
     def __init__(self, ledger: Ledger) -> None:
         self.ledger = ledger
         self.catch_ups = CatchUps(ledger)
+        self.ordering = Ordering(ledger)
         self._cached_clock: _Clock | None = None
 
     @property
     def last(self) -> Moment:
         return Moment(self.ledger.count)
 
-    def stretch_of(self, moment: Moment) -> Stretch | None:
-        return self.catch_ups.around(moment.frame + 1) if moment.row else None
-
     def snapshot(self, moment: Moment) -> Snapshot:
-        return Snapshot(self.ledger, moment, self.stretch_of(moment))
+        return Snapshot(self, moment)
 
     def resolve(self, spec: MomentSpec) -> Moment:
         match spec:
@@ -95,7 +94,7 @@ class Moments:
         if message is None or message.frame > self.ledger.count:
             highest = self.ledger.highest_sequence
             raise ReplayscopeError(f"there is no message {sequence}: the highest is {highest}")
-        return self.of_row(self.ledger.parts_by_sequence.get(sequence, [message])[-1])
+        return self.of_row(self.ledger.additions_by_sequence.get(sequence, [message])[-1])
 
     def _at_turn(self, number: int) -> Moment:
         logs = self.snapshot(self.last).turn_logs

@@ -26,7 +26,13 @@ def next_durable(history: History, moment: Moment, direction: int) -> Moment | N
     if step.row:
         return step
     frames = []
-    for facts in (ledger.messages, ledger.changes, ledger.parts, ledger.drafts.all):
+    for facts in (
+        ledger.messages,
+        ledger.changes,
+        ledger.additions,
+        ledger.withdrawals,
+        ledger.drafts.all,
+    ):
         known = stamped_by(facts, step.frame - (direction > 0))
         frames += [fact.frame for fact in facts[max(0, known - 1) : known + 1]]
     found = nearest((Moment(f) for f in frames if f <= ledger.count), moment, direction)
@@ -50,7 +56,7 @@ def failed_tools(history: History) -> list[Moment]:
     return [
         history.moments.of_row((result or call).message)
         for call, result in history.tools.pairs(last)
-        if history.tools.state(last, call, result) != "finished"
+        if history.tools.state(last, call, result) != "finished" and last.holds(call.message)
     ]
 
 

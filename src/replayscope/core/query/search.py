@@ -1,18 +1,17 @@
 """The filter language, and the search that uses it. See `docs/terminal.md`."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import cache
 from typing import NamedTuple
 
 from msgspec import Struct
 
 from replayscope.core.errors import ReplayscopeError
-from replayscope.core.json_values import UNDECODABLE, dumps, loads
 from replayscope.core.model import blocks
-from replayscope.core.model.blocks import Outline
+from replayscope.core.model.blocks import Body, Outline
 from replayscope.core.model.events import Message
-from replayscope.core.model.facts import Draft, PreviewLog, frame_of, stamped_by
+from replayscope.core.model.facts import Draft, PreviewLog, frame_of
 from replayscope.core.query.history import History
 from replayscope.core.query.snapshot import Moment, Snapshot
 from replayscope.core.wording import clip
@@ -32,6 +31,8 @@ class Hit(Struct, gc=False):
 
     item: Message | PreviewLog | Draft
     position: int = 0
+    piece: Message | None = None
+    """The addition that brought the block, if it came after its message."""
 
     @property
     def turn_id(self) -> str | None:
@@ -43,17 +44,17 @@ class Hit(Struct, gc=False):
         if isinstance(self.item, PreviewLog):
             first, _, length = self.item.runs[-1]
             return first + length - 1
-        return self.item.frame
+        return (self.piece or self.item).frame
 
     @property
     def text(self) -> str:
         if isinstance(self.item, PreviewLog):
             return self.item.text_at()
-        return blocks.bodies(self.item.raw_content)[self.position][1]
+        return blocks.bodies(self.item.raw_content)[self.position].text
 
     def moment(self, history: History) -> Moment:
         if isinstance(self.item, Message):
-            return history.moments.of_row(self.item)
+            return history.moments.of_row(self.piece or self.item)
         return history.moments.of_frame(self.frame)
 
     def __repr__(self) -> str:
@@ -73,29 +74,23 @@ class Query:
 
 
 def _contains(word: str) -> Callable[[bytes], bool]:
-    if word.isascii():
-        needle = word.encode()
-        return lambda text: needle in text or needle in text.lower()
-    return lambda text: word in text.decode(errors="replace").lower()
+    """A quick test of undecoded content, for a word of ASCII letters and digits."""
+    needle = word.encode()
+    return lambda content: needle in content or needle in content.lower()
 
 
-def _searchable(outline: Outline) -> bytes:
-    body = bytes(outline.body)
-    if b"\\" in body:
-        try:
-            value = loads(body)
-            body = value.encode() if isinstance(value, str) else dumps(value).replace(b"\\n", b" ")
-        except UNDECODABLE:
-            pass
+def _searchable(body: Body) -> str:
+    outline = body.outline
+    text = body.text.replace("\\n", " ") if body.is_json else body.text
     if outline.type == "text":
-        return body
-    return f"{outline.name or ''} {outline.id or outline.tool_use_id or ''} ".encode() + body
+        return text
+    return f"{outline.name or ''} {outline.id or outline.tool_use_id or ''} {text}"
 
 
 class _Matcher:
     def __init__(self, history: History, snapshot: Snapshot, query: Query) -> None:
         self._tools, self._snapshot = history.tools, snapshot
-        self._words = [(_contains(t.value), t.negated) for t in query.terms if not t.field]
+        self._words = [(t.value, t.negated) for t in query.terms if not t.field]
         self._fields = [term for term in query.terms if term.field]
         self._status_of = cache(self._turn_status)
         # Letters and digits are never escaped, so most messages can be passed over unread.
@@ -106,15 +101,13 @@ class _Matcher:
         log = self._snapshot.ledger.turn_by_id.get(turn_id or "")
         return self._snapshot.turn(log).status if log else None
 
-    def has_words(self, text: bytes) -> bool:
-        return all(contains(text) != negated for contains, negated in self._words)
+    def has_words(self, text: str) -> bool:
+        lowered = text.lower() if self._words else ""
+        return all((word in lowered) != negated for word, negated in self._words)
 
-    def has_fields(self, turn_id: str | None, role: str, outline: Outline, *types: str) -> bool:
+    def has_fields(self, item: Message | PreviewLog | Draft, outline: Outline, *types: str) -> bool:
         return not self._fields or all(
-            any(
-                self._has(term.field, v, turn_id, role, outline, types)
-                for v in term.value.split(",")
-            )
+            any(self._has(term.field, v, item, outline, types) for v in term.value.split(","))
             != term.negated
             for term in self._fields
         )
@@ -123,13 +116,13 @@ class _Matcher:
         self,
         field: str,
         value: str,
-        turn_id: str | None,
-        role: str,
+        item: Message | PreviewLog | Draft,
         outline: Outline,
         types: tuple[str, ...],
     ) -> bool:
+        turn_id, message = item.turn_id, item if isinstance(item, Message) else None
         if field == "role":
-            return value == role.lower()
+            return value == (message.role.lower() if message else "assistant")
         if field == "type":
             return value in (outline.type.lower(), *types)
         if field == "turn":
@@ -138,65 +131,63 @@ class _Matcher:
                 return int(span[1]) <= number <= int(span[2] or span[1])
             return value == (turn_id or "").lower()
         call_id = outline.id if blocks.is_call(outline.type) else outline.tool_use_id
-        call = self._tools.call(call_id, self._snapshot, turn_id) if call_id else None
+        call = self._tools.call(call_id, message, self._snapshot) if call_id and message else None
         if field == "tool":
             name = outline.name or (call and call.name)
             return bool(name) and (value == "*" or value in str(name).lower())
         if call and call_id:
-            result = self._tools.result(call_id, self._snapshot, turn_id)
+            result = self._tools.result(call_id, call.message, self._snapshot)
             if value == self._tools.state(self._snapshot, call, result):
                 return True
         return value == self._status_of(turn_id)
 
 
 def search(history: History, snapshot: Snapshot, query: Query) -> list[Hit]:
-    """Everything that had been said by this moment and matches, discarded previews included."""
+    """Everything that had been said by this moment and matches, with what has gone since."""
     matcher = _Matcher(history, snapshot, query)
-    hits = list(_in_messages(matcher, snapshot))
+    hits = list(_in_messages(matcher, snapshot, snapshot.messages, "message"))
     unsaved = list(_in_unsaved(matcher, snapshot, {id(hit.item) for hit in hits}))
+    unsaved += _in_messages(matcher, snapshot, snapshot.withdrawn, "withdrawn")
     return sorted(hits + unsaved, key=frame_of) if unsaved else hits
 
 
-def _in_messages(matcher: _Matcher, snapshot: Snapshot) -> Iterator[Hit]:
-    for message in snapshot.messages:
+def _in_messages(
+    matcher: _Matcher, snapshot: Snapshot, messages: Sequence[Message], kind: str
+) -> Iterator[Hit]:
+    for message in messages:
         if not matcher.may_match(message.raw_content):
             continue
-        for position, outline in enumerate(blocks.outlines(message.raw_content)):
-            if matcher.has_words(_searchable(outline)) and matcher.has_fields(
-                message.turn_id, message.role, outline, "message"
-            ):
-                yield Hit(message, position)
+        position = 0
+        for number, piece in enumerate(snapshot.pieces_of(message)):
+            for body in blocks.bodies(piece.raw_content):
+                if matcher.has_words(_searchable(body)) and matcher.has_fields(
+                    message, body.outline, kind
+                ):
+                    yield Hit(message, position, piece if number else None)
+                position += 1
 
 
 def _in_unsaved(matcher: _Matcher, snapshot: Snapshot, found: set[int]) -> Iterator[Hit]:
-    ledger, frame = snapshot.ledger, snapshot.moment.frame
-    for log in ledger.previews.all[: stamped_by(ledger.previews.all, frame)]:
+    frame = snapshot.moment.frame
+    for log in snapshot.all_previews:
         is_open = log.ended > frame
-        text = log.text_at(frame).encode() if is_open else bytes(log.buffer)
-        is_saved = not is_open and log.end_reason == "saved"
+        saved = None if is_open or log.is_discarded_by(frame) else log.saved_as
         # A preview that became its message would only repeat that message's hit.
-        if is_saved and (id(log.saved_as) in found or log.kind == "tool_arguments"):
+        if saved and (id(saved) in found or log.kind == "tool_arguments"):
             continue
-        state = "open" if is_open else "saved" if is_saved else "discarded"
-        if matcher.has_words(text):
-            outline = Outline(log.kind, name=log.tool_name)
-            if (
-                is_saved
-                and log.kind == "text"
-                and log.saved_as
-                and text.decode() in log.saved_as.text
-            ):
-                continue
-            if matcher.has_fields(log.turn_id, "assistant", outline, "preview", state):
+        text = log.text_at(frame)
+        if matcher.has_words(text) and not (saved and log.kind == "text" and text in saved.text):
+            state = "open" if is_open else "saved" if saved else "discarded"
+            if matcher.has_fields(log, Outline(log.kind, name=log.tool_name), "preview", state):
                 yield Hit(log)
     seen: set[tuple[str, int, int]] = set()
-    for draft in ledger.drafts.all[: stamped_by(ledger.drafts.all, frame)]:
+    for draft in snapshot.all_drafts:
         for position, raw in enumerate(draft.raw_blocks):
             key = (draft.turn_id, draft.attempt, position)
             if key not in seen and matcher.may_match(raw):
-                (outline,) = blocks.outlines(b"[" + raw + b"]")
-                if matcher.has_words(_searchable(outline)) and matcher.has_fields(
-                    draft.turn_id, "assistant", outline, "draft"
+                (body,) = blocks.bodies(b"[" + raw + b"]")
+                if matcher.has_words(_searchable(body)) and matcher.has_fields(
+                    draft, body.outline, "draft"
                 ):
                     seen.add(key)
                     yield Hit(draft, position)

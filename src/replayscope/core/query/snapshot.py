@@ -4,16 +4,27 @@ from bisect import bisect_right
 from collections.abc import Callable, Iterator, Sequence
 from datetime import datetime
 from functools import cached_property
-from typing import Any, NamedTuple, TypeVar, overload
+from itertools import islice
+from typing import Any, NamedTuple, Protocol, TypeVar, overload
 
 from msgspec import Struct, structs
 
 from replayscope.core.fold.ledger import Ledger
 from replayscope.core.json_values import Object
-from replayscope.core.model.events import Change, Compaction, Message
-from replayscope.core.model.facts import NEVER, Attempt, Draft, PreviewLog, TurnLog, stamped_by
-from replayscope.core.query.catch_up import Row, Stretch, saved_time
-from replayscope.core.query.turns import Turn, retries, turn_from
+from replayscope.core.model.blocks import string_field
+from replayscope.core.model.events import MAIN, Change, Compaction, Message, ModelCall, Thread
+from replayscope.core.model.facts import (
+    NEVER,
+    Attempt,
+    Draft,
+    PreviewLog,
+    TurnLog,
+    Withdrawn,
+    stamped_by,
+)
+from replayscope.core.query.catch_up import CatchUps, Row, saved_time
+from replayscope.core.query.ordering import Ordering, Standing, turn_key
+from replayscope.core.query.turns import Turn, retries, since_reopening, turn_from
 
 T = TypeVar("T")
 
@@ -39,7 +50,7 @@ class Preview(Struct, frozen=True):
 class View(Sequence[T]):
     """The first items of a list that only grows, read like a list of its own."""
 
-    def __init__(self, items: Sequence[Any], length: int, present: Callable[[Any], T] | None):
+    def __init__(self, items: Any, length: int, present: Callable[[Any], T] | None):
         self._items, self._length, self._present = items, length, present
 
     def __len__(self) -> int:
@@ -57,7 +68,7 @@ class View(Sequence[T]):
         return self._present(item) if self._present else item
 
     def __iter__(self) -> Iterator[T]:
-        items = self._items[: self._length]
+        items = islice(self._items, self._length)
         return map(self._present, items) if self._present else iter(items)
 
     def __eq__(self, other: object) -> bool:
@@ -67,11 +78,19 @@ class View(Sequence[T]):
         return repr(self[:]) if len(self) <= 20 else f"{self[:20]!r} and {len(self) - 20:,} more"
 
 
+class Indexes(Protocol):
+    ledger: Ledger
+    catch_ups: CatchUps
+    ordering: Ordering
+
+
 class Snapshot:
-    def __init__(self, ledger: Ledger, moment: Moment, stretch: Stretch | None = None) -> None:
-        self.ledger = ledger
+    def __init__(self, indexes: Indexes, moment: Moment, present: datetime | None = None) -> None:
+        """`present` is the time now, if the history is live."""
+        self.ledger, self._ordering = indexes.ledger, indexes.ordering
         self.moment = moment
-        self.stretch = stretch
+        self.stretch = indexes.catch_ups.around(moment.frame + 1) if moment.row else None
+        self._present = present if moment.frame == self.ledger.count else None
 
     @property
     def frame(self) -> int:
@@ -81,6 +100,18 @@ class Snapshot:
     def reconstructed(self) -> bool:
         """Whether this is a moment inside a page or catch-up, which no client saw as such."""
         return self.stretch is not None
+
+    @property
+    def is_mid_cut(self) -> bool:
+        return self.ledger.is_mid_cut(self.moment.frame)
+
+    def withdrawal_of(self, message: Message) -> Withdrawn | None:
+        withdrawn = self.ledger.withdrawal_by_sequence.get(message.sequence)
+        return withdrawn if withdrawn and withdrawn.frame <= self.moment.frame else None
+
+    def holds(self, message: Message) -> bool:
+        """Whether it has come, and has not been withdrawn."""
+        return self.sees(message) and not self.withdrawal_of(message)
 
     def sees(self, row: Row) -> bool:
         if row.frame <= self.moment.frame:
@@ -99,38 +130,75 @@ class Snapshot:
 
     @cached_property
     def messages(self) -> Sequence[Message]:
-        ledger = self.ledger
-        rows, length = ledger.messages, stamped_by(ledger.messages, self.moment.frame)
-        added = self.stretch.message_counts[self.moment.row] if self.stretch else 0
+        """Those of every thread, without the withdrawn."""
+        ledger, (frame, row) = self.ledger, self.moment
+        present = self.whole if ledger.additions else None
         if self.frame >= ledger.messages_unordered_from:
-            rows = rows[:length] + (self.stretch.messages[:added] if self.stretch else [])
-            rows.sort(key=lambda message: message.sequence)
-        return View(rows, length + added, self.whole if ledger.parts else None)
-
-    def whole(self, message: Message) -> Message:
-        """The message with every part that had come by now."""
-        parts = self.ledger.parts_by_sequence.get(message.sequence)
-        if not parts:
-            return message
-        pieces = [message, *parts[: stamped_by(parts, self.frame)]]
-        inner = (piece.raw_content.strip()[1:-1].strip() for piece in pieces)
-        return structs.replace(message, raw_content=b"[" + b",".join(filter(None, inner)) + b"]")
+            standing = self._ordering.messages(frame, self.stretch, row)
+            return View(standing, len(standing), present)
+        added = self.stretch.message_counts[row] if self.stretch else 0
+        return View(ledger.messages, stamped_by(ledger.messages, frame) + added, present)
 
     @cached_property
-    def _turn_logs(self) -> tuple[list[TurnLog], int]:
-        ledger = self.ledger
-        logs, length = ledger.turns, stamped_by(ledger.turns, self.moment.frame)
-        if self.stretch:
-            added = bisect_right(self.stretch.turn_ranks, self.moment.row)
-            logs, length = logs[:length] + self.stretch.turns[:added], length + added
-        if self.frame >= ledger.turns_unordered_from:
-            keys, highest = {}, 0
-            for log in logs[:length]:
-                seen = [message.sequence for message in log.messages if self.sees(message)]
-                keys[log.id] = (min(seen), 0) if seen else (highest, 1)
-                highest = max(highest, keys[log.id][0])
-            logs = sorted(logs[:length], key=lambda log: keys[log.id])
-        return logs, length
+    def withdrawn(self) -> list[Message]:
+        """The messages that have been taken back, by sequence."""
+        known = self.ledger.withdrawals[: stamped_by(self.ledger.withdrawals, self.moment.frame)]
+        messages = (self.whole(message) for each in known for message in each.messages)
+        return sorted(messages, key=lambda message: message.sequence)
+
+    def pieces_of(self, message: Message) -> list[Message]:
+        """The message as it first came, and each addition to it so far."""
+        additions = self.ledger.additions_by_sequence.get(message.sequence, ())
+        first = self.ledger.message_by_sequence[message.sequence]
+        return [first, *additions[: stamped_by(additions, self.frame)]]
+
+    def whole(self, message: Message) -> Message:
+        """The message with every block that had come by now."""
+        if message.sequence not in self.ledger.additions_by_sequence:
+            return message
+        pieces = self.pieces_of(message)
+        inner = (piece.raw_content.strip()[1:-1].strip() for piece in pieces)
+        return structs.replace(pieces[0], raw_content=b"[" + b",".join(filter(None, inner)) + b"]")
+
+    @cached_property
+    def threads(self) -> list[Thread]:
+        """The main one first."""
+        found = {MAIN: Thread(MAIN)}
+        for thread in self.ledger.threads[: stamped_by(self.ledger.threads, self.frame)]:
+            was = found.get(thread.id, thread)
+            found[thread.id] = Thread(
+                thread.id,
+                thread.parent_id or was.parent_id,
+                thread.call_id or was.call_id,
+                thread.title or was.title,
+                was.frame,
+            )
+        return list(found.values())
+
+    @cached_property
+    def _turn_logs(self) -> tuple[Any, int]:
+        ledger, (frame, row) = self.ledger, self.moment
+        stretch, length = self.stretch, stamped_by(ledger.turns, frame)
+        if self.frame >= ledger.turns_unordered_from or (stretch and not stretch.keeps_turn_order):
+            standing = self._ordering.turns(frame, stretch, row)
+            return standing, len(standing)
+        return ledger.turns, length + (bisect_right(stretch.turn_ranks, row) if stretch else 0)
+
+    @property
+    def turns_as_they_came(self) -> Sequence[TurnLog]:
+        return View(self.ledger.turns, stamped_by(self.ledger.turns, self.frame), None)
+
+    @property
+    def highest_sequence(self) -> int:
+        return self.messages[-1].sequence if self.messages else 0
+
+    def turn_of(self, turn_id: str) -> TurnLog:
+        """The turn that a fact of this history names."""
+        return self.ledger.turn_by_id[turn_id]
+
+    def turn_log(self, turn_id: str | None) -> TurnLog | None:
+        log = self.ledger.turn_by_id.get(turn_id or "")
+        return log if log and log.frame <= self.frame else None
 
     @property
     def turn_logs(self) -> Sequence[TurnLog]:
@@ -140,22 +208,46 @@ class Snapshot:
     def turns(self) -> Sequence[Turn]:
         return View(*self._turn_logs, self.turn)
 
-    @cached_property
-    def _turn_numbers(self) -> dict[str, int]:
-        return {log.id: number for number, log in enumerate(self.turn_logs, 1)}
-
     def turn_number(self, turn_id: str | None) -> int | None:
         """The turn's place among the turns so far, from 1."""
-        log = self.ledger.turn_by_id.get(turn_id or "")
-        if log is None or log.frame > self.frame:
-            return None
-        logs, length = self._turn_logs
-        if log.position < length and logs[log.position] is log:
-            return log.position + 1
-        return self._turn_numbers.get(log.id)
+        log, (logs, length) = self.turn_log(turn_id), self._turn_logs
+        if log is None or not isinstance(logs, Standing):
+            return log.position + 1 if log and log.position < length else None
+        number = logs.index_of_key(turn_key(log, list(filter(self.sees, log.messages))))
+        return number if number and logs[number - 1] is log else None
 
     def turn(self, log: TurnLog) -> Turn:
-        return turn_from(self.ledger, log.id, self.changes_of(log), self.attempts_of(log))
+        changes, attempts, calls = (
+            self.changes_of(log),
+            self.attempts_of(log),
+            self._told_calls(log),
+        )
+        return turn_from(self.ledger, log, changes, attempts, calls, self._now_by)
+
+    def _now_by(self, is_server_clock: bool) -> datetime | None:
+        return self.server_now if is_server_clock else self.now
+
+    def _told_calls(self, log: TurnLog) -> Sequence[ModelCall]:
+        if not log.model_calls:
+            return ()
+        known = log.model_calls[: stamped_by(log.model_calls, self.moment.frame)]
+        return list({call.key: call for call in known}.values())
+
+    def model_calls_of(self, log: TurnLog) -> Sequence[ModelCall]:
+        """Where a format gives usage only for a turn, that is one model call."""
+        if log.model_calls:
+            return self._told_calls(log)
+        turn = self.turn(log)
+        if turn.usage is None:
+            return ()
+        model = string_field(turn.provenance or {}, "served_model")
+        call = ModelCall(log.id, log.id, MAIN, None, model, turn.usage, turn.stop_reason)
+        call.sent_at, call.ended_at, call.frame = turn.began_at, turn.ended_at, log.frame
+        return [call]
+
+    @property
+    def model_calls(self) -> list[ModelCall]:
+        return [call for log in self.turn_logs for call in self.model_calls_of(log)]
 
     def changes_of(self, log: TurnLog) -> list[Change]:
         return [change for change in log.changes if self.sees(change)]
@@ -166,8 +258,22 @@ class Snapshot:
     def retries_of(self, log: TurnLog) -> list[Attempt]:
         return retries(self.attempts_of(log), log.changes) if len(log.attempts) > 1 else []
 
-    def has_ended(self, log: TurnLog) -> bool:
-        return log.final is not None and self.sees(log.final)
+    def final_of(self, log: TurnLog) -> Change | None:
+        """The change that has ended the turn, if one has."""
+        if log.has_reopened:
+            return next((c for c in since_reopening(self.changes_of(log)) if c.is_final), None)
+        return log.final if log.final and self.sees(log.final) else None
+
+    @property
+    def all_previews(self) -> Sequence[PreviewLog]:
+        """Every preview that had begun by now, whether or not it has gone."""
+        logs = self.ledger.previews.all
+        return View(logs, stamped_by(logs, self.moment.frame), None)
+
+    @property
+    def all_drafts(self) -> Sequence[Draft]:
+        drafts = self.ledger.drafts.all
+        return View(drafts, stamped_by(drafts, self.moment.frame), None)
 
     @property
     def preview_logs(self) -> list[PreviewLog]:
@@ -200,6 +306,25 @@ class Snapshot:
             return saved_time(self.stretch.rows[self.moment.row - 1])
         return self.ledger.time_of(self.frame)
 
+    @property
+    def now(self) -> datetime | None:
+        """Until when what is open has lasted, on the clock of the frames."""
+        return self._present or self.time
+
+    @cached_property
+    def server_now(self) -> datetime | None:
+        """The same on the clock of saved rows: the newest one's time, and the wait since."""
+        ledger, now = self.ledger, self.now
+        if self.stretch or not ledger.has_arrival_times or now is None:
+            return now
+        newest = []
+        for rows in (ledger.messages, ledger.changes):
+            known = stamped_by(rows, self.frame)
+            for row in rows[max(0, known - 1) : known]:
+                if (saved := saved_time(row)) and (arrived := ledger.time_of(row.frame)):
+                    newest.append(saved + (now - arrived))
+        return max(newest, default=None)
+
     def to_json(self, only: Sequence[Message | PreviewLog | Draft] | None = None) -> Object:
         """With `only`, just those messages, previews and drafts, and their turns."""
         lazy = self.lazy_json(only)
@@ -225,7 +350,9 @@ class Snapshot:
             "frame": self.frame,
             "cursor": self.cursor,
             "reconstructed": self.reconstructed,
-            "messages": fields(messages, "id", "sequence", "turn_id", "role", "content"),
+            "messages": fields(
+                messages, "id", "sequence", "turn_id", "thread_id", "role", "content"
+            ),
             "turns": fields(turns, "id", "status", "attempt", "stop_reason", "error", "usage"),
             "previews": fields(previews, "turn_id", "attempt", "kind", "text"),
             "drafts": fields(drafts, "turn_id", "attempt", "seq", "content"),

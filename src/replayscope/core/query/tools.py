@@ -1,17 +1,22 @@
 """Pairs tool results with their calls, whatever order they came in."""
 
 import threading
+from bisect import bisect_left, bisect_right, insort
 from collections.abc import Iterator
+from datetime import timedelta
+from operator import attrgetter
 from typing import Literal
 
 import msgspec
 
 from replayscope.core.fold.ledger import Ledger
 from replayscope.core.model import blocks
-from replayscope.core.model.events import Message
+from replayscope.core.model.events import MAIN, Message
+from replayscope.core.model.facts import TurnLog
 from replayscope.core.query.snapshot import Snapshot
 
 CallState = Literal["running", "finished", "failed", "unanswered"]
+_sequence_of = attrgetter("message.sequence")
 
 
 class ToolBlock(msgspec.Struct, gc=False):
@@ -19,141 +24,168 @@ class ToolBlock(msgspec.Struct, gc=False):
 
     call_id: str
     message: Message
+    """Its message, or the addition to it that brought this block."""
     position: int
     place: int = 0
-    """Its position in the whole message, if that came in parts."""
-    earlier: "ToolBlock | None" = None
-    """The one before it with the same id, which is rare."""
+    """Its position in the whole message."""
     name: str | None = None
     by_server: bool = False
     is_error: bool = False
     size: int = 0
 
     @property
-    def outline(self) -> blocks.Outline:
-        return blocks.outline_at(self.message.raw_content, self.position)
+    def text(self) -> str:
+        return blocks.bodies(self.message.raw_content)[self.position].text
+
+
+Key = str | tuple[str, str]
+Index = dict[Key, ToolBlock | list[ToolBlock]]
+"""An id is seldom used twice, and then its blocks are listed by sequence."""
+
+
+def _key(call_id: str, message: Message) -> Key:
+    return call_id if message.thread_id == MAIN else (message.thread_id, call_id)
+
+
+def _listed(found: ToolBlock | list[ToolBlock] | None) -> list[ToolBlock]:
+    return found if isinstance(found, list) else [found] if found else []
 
 
 class Tools:
-    """An index that catches up with the ledger when it is asked something."""
+    """A result answers the nearest call before it in its thread. Of several, the last counts."""
 
     def __init__(self, ledger: Ledger) -> None:
         self._ledger = ledger
-        self._calls: dict[str, ToolBlock] = {}
-        self._results: dict[str, ToolBlock] = {}
+        self._calls: Index = {}
+        self._results: Index = {}
         self._indexed = (0, 0)
         self._blocks_so_far: dict[int, int] = {}
         self._lock = threading.Lock()
 
     def _catch_up(self) -> None:
-        messages, parts = self._ledger.messages, self._ledger.parts
-        if self._indexed != (len(messages), len(parts)):
+        messages, additions = self._ledger.messages, self._ledger.additions
+        if self._indexed != (len(messages), len(additions)):
             with self._lock:
-                (first, first_part), known = self._indexed, (len(messages), len(parts))
-                self._index(messages[first : known[0]] + parts[first_part : known[1]])
+                added = len(additions)  # First, so that each one's message is counted too.
+                (first, first_addition), known = self._indexed, (len(messages), added)
+                self._index(messages[first : known[0]] + additions[first_addition:added])
                 self._indexed = known
 
     def _index(self, messages: list[Message]) -> None:
-        calls, results = self._calls, self._results
+        counts = self._blocks_so_far if not self._ledger.traits.has_server else None
         for message in messages:
-            heads = blocks.outlines(message.raw_content)
-            before = self._blocks_so_far.get(message.sequence, 0)
-            self._blocks_so_far[message.sequence] = before + len(heads)
+            heads, before = blocks.outlines(message.raw_content), 0
+            if counts is not None:
+                before = counts.get(message.sequence, 0)
+                counts[message.sequence] = before + len(heads)
             for position, head in enumerate(heads):
                 kind = head.type
                 if kind == "text":
                     continue
                 if (call_id := head.tool_use_id) and blocks.is_result(kind):
-                    found = ToolBlock(
-                        call_id, message, position, before + position, results.get(call_id)
+                    index, found = (
+                        self._results,
+                        ToolBlock(call_id, message, position, before + position),
                     )
-                    found.is_error, found.size = bool(head.is_error), len(head.content)
-                    results[call_id] = found
+                    found.is_error, found.size = head.has_failed, len(head.content)
                 elif (call_id := head.id) and blocks.is_call(kind):
-                    by_server = kind != "tool_use"
-                    calls[call_id] = ToolBlock(
-                        call_id,
-                        message,
-                        position,
-                        before + position,
-                        calls.get(call_id),
-                        head.name,
-                        by_server,
+                    index, by_server = self._calls, kind != "tool_use"
+                    found = ToolBlock(
+                        call_id, message, position, before + position, head.name, by_server
                     )
+                else:
+                    continue
+                key = call_id if message.thread_id == MAIN else (message.thread_id, call_id)
+                if (known := index.setdefault(key, found)) is not found:
+                    index[key] = known = _listed(known)
+                    insort(known, found, key=_sequence_of)
 
-    @staticmethod
-    def _pick(found: ToolBlock | None, snapshot: Snapshot, turn_id: str | None) -> ToolBlock | None:
-        """The last one wins, but an id that other turns reuse stays with its own turn."""
-        elsewhere = None
-        while found:
-            if snapshot.sees(found.message):
-                if found.message.turn_id == turn_id:
-                    return found
-                elsewhere = elsewhere or found
-            found = found.earlier
-        return elsewhere
-
-    def call(self, call_id: str, snapshot: Snapshot, turn_id: str | None) -> ToolBlock | None:
+    def call(self, call_id: str, message: Message, snapshot: Snapshot) -> ToolBlock | None:
+        """The call of this id that a message holds, or answers."""
         self._catch_up()
-        return self._pick(self._calls.get(call_id), snapshot, turn_id)
+        calls = _listed(self._calls.get(_key(call_id, message)))
+        split = bisect_right(calls, message.sequence, key=_sequence_of)
+        return _first_seen(calls, range(split - 1, -1, -1), snapshot) or _first_seen(
+            calls, range(split, len(calls)), snapshot
+        )
 
-    def result(self, call_id: str, snapshot: Snapshot, turn_id: str | None) -> ToolBlock | None:
+    def result(self, call_id: str, message: Message, snapshot: Snapshot) -> ToolBlock | None:
+        """The result of the call of this id that a message holds."""
         self._catch_up()
-        result = self._pick(self._results.get(call_id), snapshot, turn_id)
-        if result and result.message.turn_id != turn_id:
-            owner = self.call(call_id, snapshot, result.message.turn_id)
-            if owner and owner.message.turn_id == result.message.turn_id:
-                return None
-        return result
+        key = _key(call_id, message)
+        calls, results = _listed(self._calls.get(key)), _listed(self._results.get(key))
+        start, stop = 0, len(results)
+        if len(calls) > 1:
+            split = bisect_right(calls, message.sequence, key=_sequence_of)
+            if following := _first_seen(calls, range(split, len(calls)), snapshot):
+                stop = bisect_left(results, following.message.sequence, key=_sequence_of)
+            if calls[0].message.sequence < message.sequence:
+                start = bisect_left(results, message.sequence, key=_sequence_of)
+        return _first_seen(results, range(stop - 1, start - 1, -1), snapshot)
 
     def pairs(self, snapshot: Snapshot) -> Iterator[tuple[ToolBlock, ToolBlock | None]]:
-        """Every call so far, with its result."""
+        """Every call so far, withdrawn ones too, with its result."""
         self._catch_up()
         frame, results = snapshot.moment.frame, self._results
-        for newest in list(self._calls.values()):
-            result = results.get(newest.call_id)
-            if (
-                result
-                and result.earlier is newest.earlier
-                and newest.message.frame <= result.message.frame <= frame
-            ):
-                yield newest, result
+        for key, found in list(self._calls.items()):
+            result = results.get(key)
+            is_plain = type(found) is type(result) is ToolBlock
+            if is_plain and found.message.frame <= result.message.frame <= frame:  # type: ignore[union-attr]
+                yield found, result  # type: ignore[misc]
                 continue
-            for call in _all_of(newest):
+            for call in _listed(found):
                 if snapshot.sees(call.message):
-                    yield call, self.result(call.call_id, snapshot, call.message.turn_id)
+                    yield call, self.result(call.call_id, call.message, snapshot)
 
     def orphans(self, snapshot: Snapshot) -> Iterator[ToolBlock]:
         self._catch_up()
         frame, calls = snapshot.moment.frame, self._calls
-        for newest in list(self._results.values()):
-            call = calls.get(newest.call_id)
-            if call and call.message.frame <= frame:
+        for key, found in list(self._results.items()):
+            call = calls.get(key)
+            if type(call) is ToolBlock and call.message.frame <= frame:
                 continue
-            first = _all_of(newest)[0]
-            if snapshot.sees(first.message) and not self._pick(call, snapshot, None):
+            first = _listed(found)[0]
+            if snapshot.holds(first.message) and not self.call(
+                first.call_id, first.message, snapshot
+            ):
                 yield first
 
-    def has_open_call(self, snapshot: Snapshot, turn_id: str) -> bool:
-        log = self._ledger.turn_by_id[turn_id]
+    def of_turn(
+        self, log: TurnLog, snapshot: Snapshot
+    ) -> Iterator[tuple[ToolBlock, ToolBlock | None]]:
+        for message in filter(snapshot.holds, log.messages):
+            for head in blocks.outlines(snapshot.whole(message).raw_content):
+                is_call = head.id and blocks.is_call(head.type)
+                if is_call and (call := self.call(str(head.id), message, snapshot)):
+                    yield call, self.result(call.call_id, message, snapshot)
+
+    def has_open_call(self, log: TurnLog, snapshot: Snapshot) -> bool:
         return any(
-            head.type == "tool_use" and not self.result(str(head.id), snapshot, turn_id)
-            for message in log.messages
-            if snapshot.sees(message)
-            for head in blocks.outlines(snapshot.whole(message).raw_content)
+            not call.by_server and not result for call, result in self.of_turn(log, snapshot)
         )
 
     def state(self, snapshot: Snapshot, call: ToolBlock, result: ToolBlock | None) -> CallState:
         if result:
             return "failed" if result.is_error else "finished"
-        log = self._ledger.turn_by_id.get(call.message.turn_id or "")
-        if log and not snapshot.has_ended(log):
+        log = snapshot.turn_log(call.message.turn_id)
+        final = log and snapshot.final_of(log)
+        # A sub-agent may work on in the background, after the turn that started it.
+        is_later = final and call.message.thread_id != MAIN and final.frame < call.message.frame
+        if log and (not final or is_later):
             return "running"
         return "finished" if call.by_server else "unanswered"
 
+    def duration(
+        self, snapshot: Snapshot, call: ToolBlock, result: ToolBlock | None
+    ) -> timedelta | None:
+        """How long it took or, while it is open, has taken so far."""
+        began = call.message.created_at
+        if result:
+            ended = None if result.message is call.message else result.message.created_at
+        else:
+            ended = snapshot.server_now if self.state(snapshot, call, None) == "running" else None
+        return ended - began if began and ended else None
 
-def _all_of(newest: ToolBlock) -> list[ToolBlock]:
-    found = [newest]
-    while earlier := found[-1].earlier:
-        found.append(earlier)
-    return found[::-1]
+
+def _first_seen(found: list[ToolBlock], indexes: range, snapshot: Snapshot) -> ToolBlock | None:
+    return next((found[index] for index in indexes if snapshot.sees(found[index].message)), None)

@@ -1,6 +1,6 @@
 """A turn as it stood at some moment, worked out from the changes known by then."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from datetime import UTC, datetime, timedelta
 from itertools import pairwise
 from typing import Any
@@ -9,18 +9,12 @@ from msgspec import Struct
 
 from replayscope.core.fold.ledger import Ledger
 from replayscope.core.json_values import Object, compact
-from replayscope.core.model.events import PARKED_STATUSES, Change
-from replayscope.core.model.facts import Attempt
+from replayscope.core.model.events import MAIN, PARKED_STATUSES, Change, ModelCall
+from replayscope.core.model.facts import Attempt, TurnLog
+from replayscope.core.model.usage import cost_in, summed, tokens_in
 from replayscope.core.wording import clip
 
 DAWN = datetime.min.replace(tzinfo=UTC)
-TOKEN_COUNTS = (
-    "input_tokens",
-    "output_tokens",
-    "cache_creation_input_tokens",
-    "cache_read_input_tokens",
-    "reasoning_tokens",
-)
 
 
 class Turn(Struct, frozen=True):
@@ -37,19 +31,15 @@ class Turn(Struct, frozen=True):
     ended_at: datetime | None = None
     is_final: bool = False
 
-    @property
-    def duration(self) -> timedelta | None:
-        return self.ended_at - self.began_at if self.began_at and self.ended_at else None
+    duration: timedelta | None = None
+    """Until it ended or, while it is open, until the moment looked at."""
 
     def tokens(self, name: str) -> int | None:
-        count = self.usage.get(name) if self.usage else None
-        return count if type(count) is int else None
+        return tokens_in(self.usage, name)
 
     @property
     def cost(self) -> float | None:
-        cost = self.usage.get("estimated_cost") if self.usage else None
-        total = cost.get("total") if isinstance(cost, dict) else None
-        return float(total) if isinstance(total, int | float) else None
+        return cost_in(self.usage)
 
     @property
     def error_text(self) -> str | None:
@@ -59,34 +49,58 @@ class Turn(Struct, frozen=True):
         return clip(": ".join(parts) or compact(self.error), 300)
 
 
+def since_reopening(changes: Sequence[Change]) -> Sequence[Change]:
+    return changes[max((n for n, change in enumerate(changes) if change.reopens), default=0) :]
+
+
 def turn_from(
-    ledger: Ledger, turn_id: str, changes: Sequence[Change], attempts: Sequence[Attempt]
+    ledger: Ledger,
+    log: TurnLog,
+    changes: Sequence[Change],
+    attempts: Sequence[Attempt],
+    calls: Sequence[ModelCall],
+    now: Callable[[bool], datetime | None],
 ) -> Turn:
+    """`now` gives the moment looked at: on the server's clock, or else on that of the frames."""
     attempt = attempts[-1].number if attempts else None
     if not changes:
-        return Turn(turn_id, None, attempt)
-    current = _current(changes)
+        return Turn(log.id, None, attempt, usage=summed([call.usage for call in calls]))
+    latest = since_reopening(changes) if log.has_reopened else changes
+    current = _current(latest)
     is_final = current.is_final
     alike = [
         change
-        for change in changes
+        for change in latest
         if change.status == current.status and (is_final or change.revision == current.revision)
     ]
     first = min(changes, key=lambda change: change.revision or 1)
     began, ended = first.occurred_at, current.occurred_at
     if began is None:
         began, ended = ledger.time_of(first.frame), ledger.time_of(current.frame)
+    until = ended if is_final else now(first.occurred_at is not None)
+    if calls:
+        usage = summed([call.usage for call in calls])
+        own = log.messages[0].thread_id if log.messages else MAIN
+        model = next(
+            (c.model for c in reversed(calls) if c.model and c.thread_id == own and not c.is_aside),
+            None,
+        )
+        provenance = {"served_model": model} if model else None
+    else:  # The format gives usage only for the turn, which then stands for one model call.
+        usage = _newest(alike, "usage") or _newest(changes, "usage")
+        provenance = _newest(changes, "provenance")
     return Turn(
-        turn_id,
+        log.id,
         current.status,
         attempt,
         _newest(alike, "stop_reason"),
         _newest(alike, "error"),
-        _newest(alike, "usage") or _newest(changes, "usage"),
-        _newest(changes, "provenance"),
+        usage,
+        provenance,
         began,
         ended if is_final else None,
         is_final,
+        until - began if began and until else None,
     )
 
 

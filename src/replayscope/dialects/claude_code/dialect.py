@@ -1,286 +1,319 @@
-"""Claude Code session logs. A turn runs from one person's prompt to the next."""
+"""Claude Code session logs: a main thread, with the lines of its sub-agents among its own."""
 
-import re
 from datetime import datetime
-from sys import intern
-from typing import Any
 
-import msgspec
-from msgspec import Raw, Struct
-from msgspec.structs import asdict, replace
-
-from replayscope.core.json_values import Object
+from replayscope.core.json_values import Object, load_object, objects_in
+from replayscope.core.model import blocks
 from replayscope.core.model.blocks import string_field
 from replayscope.core.model.events import (
+    MAIN,
     NOTHING,
-    Change,
+    UNNUMBERED,
     Compaction,
     Event,
     Message,
+    Notice,
     Several,
+    Thread,
     Unknown,
     Update,
+    Withdrawal,
 )
-from replayscope.core.model.frames import Payload
+from replayscope.core.model.frames import Batch, Payload
+from replayscope.core.model.traits import Traits
 from replayscope.core.times import parse_time
 from replayscope.core.wording import clip
+from replayscope.dialects.anthropic import CLEAN_STOPS
+from replayscope.dialects.claude_code import lines
+from replayscope.dialects.claude_code.agents import SubAgents
+from replayscope.dialects.claude_code.chain import Chain
+from replayscope.dialects.claude_code.lines import MADE_UP, TALK, Kind, LogLine, Spoken
+from replayscope.dialects.claude_code.queue import PromptQueue, as_content
+from replayscope.dialects.claude_code.sessions import SessionNames
+from replayscope.dialects.claude_code.transcript import Transcript, new_message
+from replayscope.dialects.claude_code.turns import Turns
 from replayscope.dialects.dialect import BLOCK_FIELDS, Dialect, paths, within
 
-_ECHOES = (b'"<command-', b'"<local-command-', b'"<bash-', b'"<task-notification')
-_INTERRUPTION = b'"[Request interrupted by user'
-_RESULT_OPENING = re.compile(rb'\[\{(?:"tool_use_id":"[\w-]*",)?"type":"tool_result"').match
-"""How Claude Code itself writes a result, which spares most of a log a second decoding."""
-_BRACKET = ord("[")
-_TALK = ("user", "assistant")
+SIDECAR = "sub-agent.sidecar"
+"""The frame that holds what is kept beside a sub-agent's own file."""
+ASKS_A_PERSON = frozenset({"AskUserQuestion", "ExitPlanMode"})
+MESSAGE_FIELDS = paths("id type role model stop_reason usage") + within("content", BLOCK_FIELDS)
 _TURN_ENDS = ("turn_duration", "stop_hook_summary")
-
-
-class _Usage(Struct, gc=False):
-    input_tokens: int | None = None
-    output_tokens: int | None = None
-    cache_creation_input_tokens: int | None = None
-    cache_read_input_tokens: int | None = None
-
-
-class _Said(Struct, gc=False, kw_only=True):
-    model: str | None = None
-    id: str | None = None
-    content: Raw
-    stop_reason: str | None = None
-    usage: _Usage | None = None
-
-
-class _Line(Struct, gc=False, rename="camel", kw_only=True):
-    parent_uuid: str | None = None
-    is_sidechain: bool | None = None
-    session_id: str | None = None
-    message: _Said | None = None
-    type: str
-    uuid: str | None = None
-    timestamp: Any = None
-    subtype: str | None = None
-    is_meta: bool | None = None
-    is_compact_summary: bool | None = None
-    is_api_error_message: bool | None = None
-    agent_id: str | None = None
-
-
-class _OddLine(_Line, kw_only=True):
-    """Lines that are not talk may hold anything under `message`."""
-
-    message: Any = None
-
-
-class _Opening(Struct, gc=False):
-    type: str = ""
-    text: Raw = Raw()
-
-
-_decode_line = msgspec.json.Decoder(_Line, strict=False).decode
-_decode_odd_line = msgspec.json.Decoder(_OddLine, strict=False).decode
-_decode_openings = msgspec.json.Decoder(list[_Opening]).decode
+_TITLES = {"summary": "summary", "ai-title": "aiTitle", "custom-title": "customTitle"}
 
 
 class ClaudeCode(Dialect):
     name = "claude-code"
-    carries_tool_results = True
     structure = paths(
         "type subtype uuid parentUuid logicalParentUuid leafUuid sessionId agentId requestId "
-        "timestamp version message.id message.type message.role message.model message.stop_reason "
-        "message.usage toolUseResult.agentId"
-    ) + within("message.content", BLOCK_FIELDS)
+        "timestamp version operation toolUseId parentToolUseID retractedMessageUuids origin.kind "
+        "toolUseResult.agentId data.type data.agentId attachment.type attachment.commandMode "
+        "attachment.origin"
+    ) + within("message", MESSAGE_FIELDS)
     fragments = ()
 
     def __init__(self) -> None:
-        self._session_by_uuid: dict[str, str] = {}
-        self._origins: dict[str, str] = {}
-        self._content_by_uuid: dict[str | None, bytes] = {}
-        self._reused_uuids: set[tuple[str, bytes]] = set()
-        self._sequence_by_id: dict[str | None, int] = {}
-        self._sequence = 0
-        self._has_main_line = False
-        self._last_time: datetime | None = None
-        self._state: Change | None = None
-        """The current turn, as last told to the fold."""
-        self._usage_by_id: dict[str, _Usage] = {}
-        self._model: str | None = None
+        self._sessions, self._transcript = SessionNames(), Transcript()
+        self._chain, self._queue, self._agents = Chain(), PromptQueue(), SubAgents()
+        self._turn_names: dict[str, int] = {}
+        self._main = Turns(self._turn_names)
+        self._loners: dict[str, Turns] = {}
+        """The turns of sub-agents that no turn started."""
+        self._seen: dict[str | None, Message] = {}
+        self._reused: set[tuple[str, bytes]] = set()
+        self._thread_by_uuid: dict[str | None, str] = {}
+        self._told_thread: str | None = None
+        self._links_parents = False
 
     @classmethod
     def recognises(cls, event: str, payload: Object) -> bool:
-        is_talk = payload.get("type") in ("user", "assistant") and "message" in payload
-        return "uuid" in payload and (is_talk or {"sessionId", "parentUuid"} <= payload.keys())
+        kind = string_field(payload, "type")
+        if kind in TALK:
+            return "uuid" in payload and "message" in payload
+        return bool({"sessionId", "leafUuid", "messageId"} & payload.keys()) and (
+            kind in lines.BOOKKEEPING or {"uuid", "parentUuid"} <= payload.keys()
+        )
+
+    def traits(self) -> Traits:
+        starts_midway = self._sessions.lacks_a_parent
+        return Traits(self.name, self.name, True, False, starts_midway, ASKS_A_PERSON)
 
     def session_of(self, payload: Object) -> str | None:
-        return self._origin(
+        return self._sessions.of(
             *(string_field(payload, k) for k in ("sessionId", "uuid", "parentUuid"))
         )
 
-    def _origin(self, session: str | None, uuid: str | None, parent: str | None) -> str | None:
-        """A resumed session gets a new id but carries on the chain, so it keeps the first id."""
-        if session is None or uuid is None:
-            return self._origins.get(session or "")
-        if session not in self._origins:
-            earlier = self._session_by_uuid.get(parent or "")
-            if parent == uuid:  # A broken chain says nothing about where the line belongs.
-                earlier = next(reversed(self._origins.values()), None)
-            self._origins[session] = earlier or session
-        origin = self._session_by_uuid[uuid] = self._origins[session]
-        if parent and parent not in self._session_by_uuid:
-            self.starts_midway = True
-        return origin
+    def decode(self, batch: Batch) -> list[Event]:
+        if not batch.origins:
+            return super().decode(batch)
+        out: list[Event] = []
+        for index, (event, data) in enumerate(zip(batch.events, batch.payloads, strict=True)):
+            origin = batch.origins.get(index)
+            self._told_thread = origin.thread if origin else None
+            self.read_many(event, [data], out)
+        self._told_thread = None
+        return out
 
     def read(self, event: str, data: Payload, out: list[Event]) -> None:
-        try:
-            line = _decode_line(data)
-        except msgspec.ValidationError:
-            line = _decode_odd_line(data)
-            if line.type in _TALK:
-                raise
+        if event == SIDECAR:
+            told = load_object(data) or {}
+            names = (string_field(told, key) for key in ("toolUseId", "description"))
+            out.append(Several(self._agents.tie(self._told_thread or "", *names)))
+            return
+        line = lines.decode_line(data)
         time = parse_time(line.timestamp) if type(line.timestamp) is str else None
-        said = line.message
-        if line.type not in _TALK:
-            out.append(self._bookkeeping(line, time))
-            return
-        if said is None:
-            raise ValueError("it has no `message`")
-        content = bytes(said.content)
-        if content[0] != _BRACKET:
-            content = _as_blocks(content)
-        role, label = ("assistant", None) if line.type == "assistant" else _speaker(line, content)
-        session = self._origin(line.session_id, line.uuid, line.parent_uuid)
-        first = self._content_by_uuid.setdefault(line.uuid, content)
-        if first is not content and line.uuid and self._is_copy(line.uuid, content, first):
-            out.append(Several((), session, time))
-            return
-        message = Message("", 0, role, content, None, time, None, label)
-        out.append(self._talk(line, said, message, session))
-        self._last_time = time
+        if line.type in TALK and line.message:
+            out.append(self._talk(line, line.message, time))
+        else:
+            out.append(self._bookkeeping(line, data, time))
 
-    def _is_copy(self, uuid: str, content: bytes, first: bytes) -> bool:
-        """A resumed session writes earlier lines again, but a trimmed log may reuse an id."""
-        if content == first or (uuid, content) in self._reused_uuids:
+    def _session(self, line: LogLine) -> str | None:
+        # A sub-agent's file is part of the session, whatever id its lines give.
+        return (
+            None
+            if self._told_thread
+            else self._sessions.of(line.session_id, line.uuid, line.parent_uuid)
+        )
+
+    def _thread_of(self, line: LogLine) -> str:
+        if not (self._told_thread or line.is_sidechain):
+            return MAIN
+        # Before release 2, only the line of parents tells one sub-agent from another.
+        inherited = self._thread_by_uuid.get(line.parent_uuid)
+        thread = self._told_thread or line.agent_id or inherited or f"sidechain-{line.uuid}"
+        self._thread_by_uuid[line.uuid] = thread
+        return thread
+
+    def _talk(self, line: LogLine, said: Spoken, time: datetime | None) -> Event:
+        content = lines.content_of(said.content)
+        kind = None if line.type == "assistant" else lines.kind_of(content, line)
+        session, thread = self._session(line), self._thread_of(line)
+        update, events = Update((), (), session), list[Event]()
+        is_known = self._transcript.knows(said)
+        if self._is_written_again(line.uuid, content):
+            return Several((), session, time)
+        if is_known and self._transcript.is_copy(said, content, thread):
+            self._transcript.count(said, str(said.id), update)
+            self._chain.note(line.uuid if thread == MAIN else None)
+            return Several([update], session, time)
+        role = "tool" if kind == "result" else line.type
+        message = new_message(
+            said.id or self._transcript.name(line.uuid), role, content, time, thread
+        )
+        if kind not in ("prompt", "result"):
+            message.label = kind
+        if thread == MAIN:
+            turns: Turns | None = self._main
+            if session and session != line.session_id:
+                message.label = message.label or f"resumed as {clip(str(line.session_id))}"
+            if kind != "result" and not is_known:
+                self._before_main(line, kind, message, update, events)
+        else:
+            turns = self._before_sub_agent(message, events)
+        if turns:
+            self._advance(turns, line, kind, message, is_known=is_known)
+            update.changes = turns.take() if turns.changes else ()
+        self._transcript.add(message, update)
+        self._seen.setdefault(line.uuid, message)
+        if thread == MAIN:
+            if not is_known:
+                self._chain.add(message.id, is_prompt=kind in ("prompt", "command"))
+            self._chain.note(line.uuid)
+            self._links_parents = bool(line.parent_uuid)
+        if kind is None:
+            self._agents.watch(message)
+            if message.turn_id:
+                self._transcript.count(said, message.id, update)
+        elif kind == "result" and self._agents.awaits_any and (agent := line.started_agent):
+            call_ids = (block.tool_use_id for block in blocks.outlines(content))
+            events += self._agents.tie(agent, next(filter(None, call_ids), None))
+        return Several([*events, update], session) if events else update
+
+    def _is_written_again(self, uuid: str | None, content: bytes) -> bool:
+        """A resumed session repeats earlier lines, but a trimmed log may reuse an id."""
+        first = self._seen.get(uuid)
+        if first is None or not uuid:
+            return False
+        if content == first.raw_content or (uuid, content) in self._reused:
             return True
-        self._reused_uuids.add((uuid, content))
+        self._reused.add((uuid, content))
         return False
 
-    def _bookkeeping(self, line: _Line, time: datetime | None) -> Event:
-        session = self._origin(line.session_id, line.uuid, line.parent_uuid)
+    def _before_main(
+        self,
+        line: LogLine,
+        kind: Kind | None,
+        message: Message,
+        update: Update,
+        events: list[Event],
+    ) -> None:
+        if kind is not None:
+            self._queue.shown_as(message.raw_content)
+        if self._queue.absorbed and kind in (None, "prompt"):
+            update.messages = [
+                self._queued(each, message.created_at) for each in self._queue.take_absorbed()
+            ]
+        # Only a real log that links its lines means anything by a prompt with no parent.
+        is_placed = line.parent_uuid or (
+            line.parent_uuid is None and self._links_parents and line.version
+        )
+        if (
+            kind in ("prompt", "command")
+            and is_placed
+            and (gone := self._chain.rewind_to(line.parent_uuid))
+        ):
+            events.append(Withdrawal(gone, "a rewind"))
+
+    def _queued(self, content: bytes, time: datetime | None, label: str | None = None) -> Message:
+        message = new_message(self._transcript.name(None), "user", content, time, MAIN)
+        kind = lines.kind_of(content)
+        message.label = label or ("queued" if kind == "prompt" else kind)
+        message.turn_id = self._main.id if self._main.is_running else None
+        self._transcript.add(message, Update())
+        self._chain.add(message.id, is_prompt=False)
+        return message
+
+    def _before_sub_agent(self, message: Message, events: list[Event]) -> Turns | None:
+        """Returns its own turns, if it works for none of the main thread's."""
+        thread, agents = message.thread_id, self._agents
+        if thread not in agents.turns:
+            events.append(agents.begin(thread, message, self._main.id))
+        message.turn_id = agents.turns[thread]
+        if message.turn_id is None:
+            return self._loners.setdefault(thread, Turns(self._turn_names))
+        return None
+
+    @staticmethod
+    def _advance(
+        turns: Turns, line: LogLine, kind: Kind | None, message: Message, *, is_known: bool
+    ) -> None:
+        """Give the message its turn, and say what it does to that."""
+        said, time = line.message, message.created_at
+        assert said is not None
+        is_placeholder = said.model == MADE_UP and not line.is_api_error_message
+        if kind == "prompt":
+            turns.begin(line.uuid, time)
+        elif is_placeholder:  # The session was resumed, so what was open had been cut off.
+            turns.end("completed", "interrupted" if turns.open_calls else None, turns.worked_at)
+            turns.cause = None
+            return
+        elif kind in ("command", "notification", "note", "compaction summary"):
+            if kind in ("command", "notification") and not turns.open_calls:
+                turns.end("completed", None, turns.worked_at)
+            if not turns.is_running and (
+                kind != "note" or not turns.cause or turns.cause[1] != time
+            ):
+                turns.cause = (line.uuid, time)
+            message.turn_id = turns.id if turns.is_running else None
+            return
+        elif (kind is None and not is_known) or (kind == "result" and turns.id is None):
+            turns.work(line.uuid, time)
+        message.turn_id, turns.worked_at = turns.id, time or turns.worked_at
+        turns.open_calls = kind is not None or b'"tool_use"' in message.raw_content
+        if kind == "interruption":
+            turns.end("completed", "interrupted", time)
+        elif line.is_api_error_message:
+            turns.end("failed", None, time, {"code": "api_error", "message": message.text})
+        elif said.stop_reason in ("end_turn", "stop_sequence"):
+            turns.end("completed", said.stop_reason, time)
+        elif said.stop_reason and said.stop_reason not in CLEAN_STOPS:
+            turns.end("incomplete", said.stop_reason, time)
+
+    def _bookkeeping(self, line: LogLine, data: Payload, time: datetime | None) -> Event:
+        session, thread = self._session(line), self._thread_of(line)
+        if thread == MAIN:
+            self._chain.note_aside(line.uuid, line.parent_uuid)
         events: list[Event] = []
-        if isinstance(line.message, _Said | dict) and line.type != "system":
+        if line.type not in lines.BOOKKEEPING:
             events = [Unknown(line.type)]
-        elif line.subtype == "compact_boundary":
-            compaction = Compaction(line.uuid or str(self._sequence), self._sequence)
-            events = [Update(source="read", compactions=[compaction])]
-        elif line.subtype in _TURN_ENDS and self._state and not line.is_sidechain:
-            events = [Update((), self._end("completed", None, time))]
+        elif line.type == "system":
+            events = self._system(line, load_object(data) or {}, time, thread)
+        elif line.type == "progress" and b'"agent_progress"' in bytes(data):
+            told = load_object(data) or {}
+            agent = string_field(objects_in([told.get("data"), {}])[0], "agentId")
+            events = self._agents.tie(agent, string_field(told, "parentToolUseID")) if agent else []
+        elif thread != MAIN:
+            pass
+        elif line.type == "queue-operation":
+            self._queue.operate(load_object(data) or {})
+        elif line.type == "attachment" and b'"queued_command"' in bytes(data):
+            events = self._attached(
+                objects_in([(load_object(data) or {}).get("attachment"), {}])[0], time
+            )
+        elif line.type in _TITLES:
+            events = [Thread(MAIN, title=string_field(load_object(data) or {}, _TITLES[line.type]))]
         return Several(events, session, time) if events or time else NOTHING
 
-    def _talk(self, line: _Line, said: _Said, message: Message, session: str | None) -> Update:
-        """Give the message its place, and say what it does to the turn."""
-        time, label, state = message.created_at, message.label, self._state
-        if line.is_sidechain:
-            leads = not self._has_main_line
-            message.label = f"sub-agent {line.agent_id}" if line.agent_id else "sub-agent"
-        else:
-            leads = self._has_main_line = True
-            if session and session != line.session_id:
-                message.label = label or f"resumed as {clip(str(line.session_id))}"
-        changes: list[Change] = []
-        if state is None or (message.role == "user" and leads and label is None):
-            changes += self._end("completed", None, self._last_time)
-            state = self._begin(line.uuid, time)
-            changes.append(state)
-
-        message.turn_id = state.turn_id
-        message.id = said.id or line.uuid or str(self._sequence + 1)
-        sequence = self._sequence_by_id.get(said.id)
-        if sequence is None:
-            message.sequence = self._sequence = self._sequence + 1
-            if said.id:
-                self._sequence_by_id[said.id] = message.sequence
-            update = Update((message,), changes, session)
-        else:
-            message.sequence = sequence
-            update = Update((), changes, session)
-            update.parts = (message,)
-
-        if said.usage:
-            earlier = self._usage_by_id.get(message.id)
-            if sequence is None or (earlier and earlier != said.usage):
-                self._usage_by_id[message.id] = said.usage
-                changes.append(self._count(state, said.usage, earlier, time))
-                if leads and said.model != self._model:
-                    self._name_model(changes[-1], said.model)
-        if not leads:
-            return update
-        if label == "interruption":
-            changes += self._end("completed", "interrupted", time)
-        elif line.is_api_error_message:
-            error = {"code": "api_error", "message": message.text}
-            changes += self._end("failed", None, time, error)
-        elif said.stop_reason == "end_turn":
-            changes += self._end("completed", "end_turn", time)
-        return update
-
-    def _begin(self, uuid: str | None, time: datetime | None) -> Change:
-        turn_id = uuid or f"turn-{self._sequence + 1}"
-        if self._state and turn_id == self._state.turn_id:
-            turn_id = f"{turn_id}#{self._sequence + 1}"
-        self._state, self._usage_by_id, self._model = (
-            Change(turn_id, "running", None, time),
-            {},
-            None,
-        )
-        return self._state
-
-    def _count(
-        self, state: Change, usage: _Usage, earlier: _Usage | None, time: datetime | None
-    ) -> Change:
-        """Every line of a message repeats its usage: it counts once, at its last value."""
-        totals = state.usage.copy() if state.usage else {}
-        for name, count in asdict(usage).items():
-            if count is not None:
-                totals[name] = totals.get(name, 0) + count
-        for name, count in asdict(earlier).items() if earlier else ():
-            if count is not None:
-                totals[name] -= count
-        state = self._state = replace(state, usage=totals)
-        if state.status == "running":
-            state.occurred_at = time
-        return state
-
-    def _name_model(self, state: Change, model: str | None) -> None:
-        if model and model != "<synthetic>":
-            self._model, state.provenance = model, {"served_model": intern(model)}
-
-    def _end(
-        self, status: str, reason: str | None, time: datetime | None, error: Object | None = None
-    ) -> list[Change]:
-        state = self._state
-        if state is None or state.status != "running":
+    def _attached(self, attachment: Object, time: datetime | None) -> list[Event]:
+        content = as_content(attachment.get("prompt"))
+        if attachment.get("type") != "queued_command" or content is None:
             return []
-        self._state = Change(
-            state.turn_id, status, None, time, self._sequence, reason, error, state.usage
+        self._queue.shown_as(content)
+        is_news = attachment.get("commandMode") == "task-notification" or lines.is_from_a_program(
+            attachment
         )
-        return [self._state]
+        return [Update([self._queued(content, time, "notification" if is_news else None)])]
 
-
-def _as_blocks(content: bytes) -> bytes:
-    if not content.startswith(b'"'):
-        raise ValueError("its content is neither text nor a list of blocks")
-    return b'[{"type":"text","text":%s}]' % content
-
-
-def _speaker(line: _Line, content: bytes) -> tuple[str, str | None]:
-    """The role of a `user` line, and what it is if it is not a person's prompt."""
-    if _RESULT_OPENING(content):
-        return "tool", None
-    openings = _decode_openings(content)
-    if any(opening.type == "tool_result" for opening in openings):
-        return "tool", None
-    text = bytes(openings[0].text) if openings else b""
-    if line.is_compact_summary:
-        return "user", "compaction summary"
-    if text.startswith(_INTERRUPTION):
-        return "user", "interruption"
-    return "user", "command" if text.startswith(_ECHOES) else "note" if line.is_meta else None
+    def _system(
+        self, line: LogLine, told: Object, time: datetime | None, thread: str
+    ) -> list[Event]:
+        events: list[Event] = []
+        retracted = told.get("retractedMessageUuids")
+        if isinstance(retracted, list):
+            gone = [self._seen[uuid].id for uuid in map(str, retracted) if uuid in self._seen]
+            events.append(Withdrawal(gone, "a refusal"))
+        if line.subtype == "api_error":
+            error = objects_in([told.get("error"), {}])[0]
+            what = f"HTTP {error['status']}" if error.get("status") else "no answer"
+            turn_id = self._main.id if thread == MAIN else self._agents.turns.get(thread)
+            events.append(Notice("http-error", f"A request to the model got {what}.", turn_id))
+        elif thread != MAIN:
+            pass
+        elif line.subtype == "compact_boundary":
+            self._chain.compacted()
+            compaction = Compaction(line.uuid or self._transcript.name(None), UNNUMBERED)
+            events.append(Update(source="read", compactions=[compaction]))
+        elif line.subtype in _TURN_ENDS and self._main.is_running:
+            self._main.end("completed", None, time)
+            events.append(Update((), self._main.take()))
+        return events

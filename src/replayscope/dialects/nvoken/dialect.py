@@ -21,6 +21,7 @@ from replayscope.core.model.events import (
     Update,
 )
 from replayscope.core.model.frames import Batch, Payload
+from replayscope.core.model.traits import Traits
 from replayscope.dialects.dialect import BLOCK_FIELDS, Dialect, paths, within
 from replayscope.dialects.nvoken import rows as nvoken_rows
 from replayscope.dialects.nvoken.deltas import DELTAS
@@ -116,7 +117,6 @@ def _name_of(data: Payload) -> str:
 
 class Nvoken(Dialect):
     name = "nvoken"
-    carries_tool_results = True
     structure = _ROW_FIELDS + within(_ROW_PLACES, _ROW_FIELDS)
     fragments = paths("text thinking delta")
 
@@ -131,6 +131,9 @@ class Nvoken(Dialect):
             first = items[0] if isinstance(items, list) and items else None
             return isinstance(first, dict) and _shape_name(first.keys()) == "row"
         return any(name in _READERS or name in DELTAS for name in names)
+
+    def traits(self) -> Traits:
+        return Traits(self.name, self.name, carries_tool_results=True, has_server=True)
 
     def decode(self, batch: Batch) -> list[Event]:
         if len(batch) > 1 and not any(batch.events):

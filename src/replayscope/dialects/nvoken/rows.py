@@ -181,7 +181,9 @@ def read_page(data: Payload) -> Update:
 
 def _compaction(row: _Compaction) -> Compaction:
     through = row.covers_through or row.through_sequence or 0
-    return Compaction(row.id, through, row.summary, row.status)
+    return Compaction(
+        row.id, through, row.summary, row.status, row.status in ("failed", "fell_through")
+    )
 
 
 def _turn_change(turn: _Turn, through: int | None = None) -> Change:

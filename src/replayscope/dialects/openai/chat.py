@@ -1,229 +1,184 @@
-"""OpenAI Chat Completions streams, and the servers that imitate them."""
+"""OpenAI Chat Completions and its imitators: streams, whole replies and batch results."""
 
-from typing import Any
+from msgspec import structs
 
-import msgspec
-from msgspec import Struct
-
-from replayscope.core.json_values import Object, compact, load_object, objects_in
-from replayscope.core.model.blocks import string_field, text_of
+from replayscope.core.json_values import Object, dumps, loads, objects_in
 from replayscope.core.model.events import NOTHING, Event, Several
 from replayscope.core.model.frames import Payload
 from replayscope.dialects.dialect import paths, within
+from replayscope.dialects.openai.batch import batch_body
+from replayscope.dialects.openai.chat_frames import Chunk, decode_chunk
+from replayscope.dialects.openai.chat_reply import ChatReply
 from replayscope.dialects.provider import (
-    OpenBlock,
+    Prompt,
     Provider,
+    Setting,
     as_blocks,
     call_block,
-    disjoint_usage,
-    failure,
-    result_message,
+    result_block,
 )
 from replayscope.framing.sse import DONE
 
-
-class _Function(Struct, gc=False):
-    name: str | None = None
-    arguments: str | Object | None = None
-
-
-class _Call(Struct, gc=False):
-    index: int | None = None
-    id: str | None = None
-    function: _Function | None = None
-
-
-class _Audio(Struct, gc=False):
-    transcript: str | None = None
-
-
-class _Delta(Struct, gc=False):
-    content: str | list[Object] | None = None
-    refusal: str | None = None
-    reasoning_content: str | None = None
-    reasoning: str | None = None
-    reasoning_details: list[Object] | None = None
-    tool_calls: list[_Call] | None = None
-    function_call: _Function | None = None
-    audio: _Audio | None = None
-
-
-class _Choice(Struct, gc=False):
-    index: int | None = None
-    delta: _Delta | None = None
-    finish_reason: str | None = None
-    error: Any = None
-
-
-class _Chunk(Struct, gc=False):
-    id: str | None = None
-    model: str | None = None
-    choices: list[_Choice] | None = None
-    usage: Object | None = None
-    error: Any = None
-
-
-_decode = msgspec.json.Decoder(_Chunk).decode
+_LOOKAHEAD = 200
+_ENDED_KEPT = 50
+_MESSAGE_FIELDS = paths(
+    "role tool_call_id content.type content.thinking.type reasoning_details.type tool_calls.id "
+    "tool_calls.type tool_calls.function.name tool_calls.custom.name function_call.name"
+)
+_REPLY_FIELDS = (
+    paths("id object model usage timings x_groq.usage error.code error.type")
+    + within("choices", paths("finish_reason usage error.code error.type"))
+    + within("choices.delta choices.message", _MESSAGE_FIELDS)
+)
 
 
 class OpenAIChat(Provider):
+    """Each chunk names its reply, so replies that were streamed at once are kept apart."""
+
     name = "openai-chat"
     request_event = "openai-chat.request"
     structure = (
-        paths("id object model usage error.code error.type")
-        + within("choices", paths("finish_reason usage error.code error.type"))
-        + within(
-            "choices.delta messages",
-            paths(
-                "role tool_call_id content.type content.thinking.type reasoning_details.type "
-                "tool_calls.id tool_calls.type tool_calls.function.name function_call.name"
-            ),
-        )
+        paths("custom_id")
+        + _REPLY_FIELDS
+        + within("response.body", _REPLY_FIELDS)
+        + within("messages", _MESSAGE_FIELDS)
     )
     fragments = within(
         "choices.delta",
         paths(
-            "content content.text content.thinking content.thinking.text refusal reasoning "
-            "reasoning_content reasoning_details.text reasoning_details.summary audio.transcript "
-            "tool_calls.function.arguments function_call.arguments"
+            "content content.text content.thinking content.thinking.text content.summary.text "
+            "refusal reasoning reasoning_content reasoning_text reasoning_details.text "
+            "reasoning_details.summary audio.transcript tool_calls.function.arguments "
+            "tool_calls.custom.input function_call.arguments"
         ),
     )
-    echoes = paths("choices.logprobs")
+    echoes = paths(
+        "choices.logprobs choices.delta.thinking_blocks choices.delta.provider_specific_fields"
+    )
 
-    def __init__(self) -> None:
-        super().__init__()
-        self._chunk_id: str | None = None
-        self._id_is_steady = False
-        self._finishes: dict[int, str | None] = {}
-        self._calls: dict[tuple[int, int | None], OpenBlock] = {}
+    def __init__(self, setting: Setting | None = None) -> None:
+        super().__init__(setting)
+        self._open: dict[str | None, ChatReply] = {}
+        self._ended: dict[str | None, ChatReply] = {}
+        self._latest: ChatReply | None = None
+        self._upcoming: list[Payload] = []
 
     @classmethod
     def recognises(cls, event: str, payload: Object) -> bool:
-        streamed = any("delta" in choice for choice in objects_in(payload.get("choices")))
-        failed = payload.keys() == {"error"} and "type" in objects_in([payload["error"], {}])[0]
-        return streamed or failed or payload.get("object") == "chat.completion.chunk"
+        payload = batch_body(payload) or payload
+        said = any(
+            {"delta", "message"} & choice.keys() for choice in objects_in(payload.get("choices"))
+        )
+        failed = (
+            payload.keys() == {"error"}
+            and {"type", "message"} & objects_in([payload["error"], {}])[0].keys()
+        )
+        return said or bool(failed) or payload.get("object") == "chat.completion.chunk"
 
-    def status(self) -> str:
-        cut = {"length", "model_length", "content_filter"} & set(self._finishes.values())
-        return "failed" if self.stop_reason == "error" else "incomplete" if cut else "completed"
-
-    def prompts_in(self, request: Object) -> list[tuple[str, list[Any]]]:
-        prompts = []
+    @classmethod
+    def prompts_in(cls, request: Object) -> list[Prompt]:
+        prompts: list[Prompt] = []
         for row in objects_in(request.get("messages")):
-            if row.get("role") == "tool":
-                prompts.append(result_message(row.get("tool_call_id"), row.get("content")))
+            if row.get("role") in ("tool", "function"):
+                prompts.append(
+                    ("tool", [result_block(row.get("tool_call_id"), row.get("content"))])
+                )
                 continue
             calls = [
-                call_block(call.get("id"), function.get("name"), function.get("arguments"))
-                for call in objects_in(row.get("tool_calls"))
-                for function in objects_in([call.get("function")])
+                call_block(
+                    call.get("id"), tool.get("name"), tool.get("arguments") or tool.get("input")
+                )
+                for call in objects_in(
+                    row.get("tool_calls") or [{"function": row.get("function_call")}]
+                )
+                for tool in objects_in([call.get("function") or call.get("custom")])
             ]
             prompts.append((str(row.get("role")), as_blocks(row.get("content")) + calls))
         return prompts
 
+    def read_many(self, event: str, payloads: list[Payload], out: list[Event]) -> None:
+        self._upcoming = payloads
+        super().read_many(event, payloads, out)
+        self._upcoming = []
+
     def read(self, event: str, data: Payload, out: list[Event]) -> None:
-        # The turn ends here and not at `finish_reason`: usage or an error may still follow that.
+        # A reply ends here and not at `finish_reason`: usage or an error may still follow that.
         if len(data) < 12 and bytes(data).strip(b'" \n') == DONE:
             out.append(self.finish())
             return
-        chunk = _decode(data)
-        if chunk.choices is None and not (chunk.usage or chunk.error):
-            raise ValueError("it has no `choices`")
-        events: list[Event] = []
-        if chunk.id == self._chunk_id and self.turn_id:
-            self._id_is_steady = True
-        elif chunk.choices:
-            # Some imitators give every chunk an id of its own.
-            if not self.turn_id or (chunk.id and (self._id_is_steady or self.stop_reason)):
-                events = self.begin(chunk.id, chunk.model)
-                self._finishes, self._calls, self._id_is_steady = {}, {}, False
-            self._chunk_id = chunk.id
-        error = chunk.error
-        fragments: list[tuple[OpenBlock, str]] = []
-        for choice in chunk.choices or ():
-            number = choice.index or 0
-            if choice.delta:
-                self._gather(number, choice.delta, fragments)
-            if choice.finish_reason or number not in self._finishes:
-                self._note_finish(number, choice.finish_reason)
-            error = error or choice.error
-        if chunk.usage:
-            self.usage = disjoint_usage(chunk.usage, "prompt_tokens", "completion_tokens")
-        if len(fragments) == 1 and not events and not error:
-            self.grow(*fragments[0], out)
-            return
-        events += [self.preview(block, text) for block, text in fragments]
-        if error:
-            usage = self.usage if self.turn_id or chunk.usage else None
-            events += [] if self.turn_id else self.begin(chunk.id, chunk.model)
-            self.usage = usage
-            events += self.end(failure(error))
-        out.append(Several(events) if events else NOTHING)
-
-    def _note_finish(self, choice: int, reason: str | None) -> None:
-        self._finishes[choice] = reason or None
-        self.stop_reason = next(iter(self._finishes.values()))
-        if not all(self._finishes.values()):
-            self.stop_reason = None
-        if reason:
-            for (owner, kind, *_), block in self.blocks.items():
-                if owner == choice and (reason != "length" or (kind == "call" and block.fragments)):
-                    block.whole = True
-
-    def _gather(self, choice: int, delta: _Delta, fragments: list[tuple[OpenBlock, str]]) -> None:
-        content = delta.content
-        thought = delta.reasoning_content or delta.reasoning
-        if not thought and delta.reasoning_details:
-            thought = "".join(
-                string_field(detail, "text") or string_field(detail, "summary") or ""
-                for detail in delta.reasoning_details
-            )
-        if isinstance(content, list):
-            thoughts = [part for each in content for part in as_blocks(each.get("thinking"))]
-            thought, content = thought or text_of(thoughts), text_of(content)
-        if thought:
-            fragments.append((self._prose(choice, "thinking"), thought))
-        if content:
-            fragments.append((self._prose(choice, "text"), content))
-        if delta.audio and delta.audio.transcript:
-            fragments.append((self._prose(choice, "text"), delta.audio.transcript))
-        if delta.refusal:
-            block = self._prose(choice, "text")
-            block.value["refusal"] = True
-            fragments.append((block, delta.refusal))
-        older = [_Call(function=delta.function_call)] if delta.function_call else ()
-        for call in delta.tool_calls or older:
-            function = call.function or _Function()
-            block = self._call(choice, call, function)
-            if arguments := function.arguments:
-                fragments.append(
-                    (block, arguments if type(arguments) is str else compact(arguments))
-                )
-
-    def _prose(self, choice: int, kind: str) -> OpenBlock:
-        return self.blocks.get((choice, kind)) or self._open((choice, kind), {"type": kind})
-
-    def _open(self, key: tuple[Any, ...], value: Object) -> OpenBlock:
-        if thinking := self.blocks.get((key[0], "thinking")):
-            thinking.whole = True
-        return self.open(key, value, choice=key[0])
-
-    def _call(self, choice: int, call: _Call, function: _Function) -> OpenBlock:
-        """Imitators omit or reuse `index`: a new id, or a name after whole JSON, is a new call."""
-        block = self._calls.get((choice, call.index))
-        if block and call.id and block.value["id"]:
-            is_new = call.id != block.value["id"]
+        chunk = decode_chunk(data)
+        reply = self._open.get(chunk.id)
+        if reply and reply.turn_id and chunk.id:
+            reply.is_steady, self._latest = True, reply
+            reply.take(chunk, [], out)
         else:
-            is_new = bool(
-                block
-                and function.name
-                and block.fragments
-                and block.fragments[-1].rstrip().endswith("}")
-                and load_object("".join(block.fragments).encode()) is not None
+            self._read_unplaced(chunk, data, out)
+        if self._latest and self._latest.final:
+            self._collect(self._latest)
+
+    def _read_unplaced(self, chunk: Chunk, data: Payload, out: list[Event]) -> None:
+        custom_id = chunk.custom_id
+        if custom_id is not None:
+            chunk = decode_chunk(dumps(batch_body(loads(data)) or {}))
+        if chunk.choices is None and not (chunk.told_usage() or chunk.told_error()):
+            raise ValueError("it has no `choices`")
+        reply, events = self._latest, list[Event]()
+        has_words = any(choice.delta or choice.message for choice in chunk.choices or ())
+        if not has_words and not chunk.told_error():
+            reply = self._ended.get(chunk.id) or reply  # Usage may come late.
+            if reply is None or (chunk.id and chunk.id not in self._ended and not reply.turn_id):
+                if not chunk.told_usage():
+                    out.append(NOTHING)  # Such as the verdict of a content filter.
+                    return
+                reply = None
+        elif reply and (not reply.turn_id or custom_id or self._starts_another(reply, chunk, data)):
+            reply = None
+        if reply is None:
+            events = self._end_finished()
+            reply = self._latest = self._open[chunk.id] = ChatReply(
+                self.setting if self.setting.turn_id else structs.replace(self.setting)
             )
-        if block is None or is_new:
-            key = (choice, "call", len(self.blocks))
-            block = self._calls[choice, call.index] = self._open(key, call_block(None, None))
-        block.value["id"] = block.value["id"] or call.id
-        block.value["name"] = block.value["name"] or function.name
-        return block
+            reply.continue_from(self)
+            events += reply.begin(chunk.id, chunk.model)
+        reply.take(chunk, events, out)
+        if isinstance(out[-1], Several) and custom_id:
+            self.batch_result(custom_id, list(out[-1].events))
+
+    def _starts_another(self, reply: ChatReply, chunk: Chunk, data: Payload) -> bool:
+        """Some imitators give every chunk an id of its own, and some give none."""
+        delta = chunk.choices[0].delta if chunk.choices else None
+        is_opening = bool(delta and delta.role and not (delta.content or delta.tool_calls))
+        if not chunk.id:
+            return bool(
+                reply.stop_reason and not reply.call.id and delta and (delta.role or delta.content)
+            )
+        if reply.is_steady or reply.stop_reason or is_opening:
+            return True
+        if sum(len(block.fragments) for block in reply.blocks.values()) > 2:
+            return False
+        # Two chunks cannot tell a second reply from a changing id, but an id that comes again can.
+        place = next(
+            (n for n, each in enumerate(self._upcoming) if each is data), len(self._upcoming)
+        )
+        later = b"".join(self._upcoming[place + 1 : place + _LOOKAHEAD])
+        ids = [chunk.id, *(name for name, each in self._open.items() if each is reply and name)]
+        return any(dumps(each) in later for each in ids)
+
+    def _collect(self, reply: ChatReply) -> None:
+        for name in [name for name, each in self._open.items() if each is reply and name]:
+            self._ended = dict([*list(self._ended.items())[-_ENDED_KEPT:], (name, reply)])
+        self._open = {name: each for name, each in self._open.items() if each is not reply}
+        self.final, self.call = reply.final, reply.call
+        self.saved += reply.saved
+        reply.saved = []
+
+    def _end_finished(self) -> list[Event]:
+        events: list[Event] = []
+        for reply in [each for each in self._open.values() if each.stop_reason]:
+            events += reply.end()
+            self._collect(reply)
+        return events
+
+    def finish(self) -> Event:
+        events = self._end_finished()
+        return Several(events) if events else NOTHING

@@ -30,7 +30,7 @@ class Drainer(Watcher):
     def __init__(self, client: Client, recorder: Recorder, session_id: str, start: Start) -> None:
         super().__init__(client, recorder)
         self._session_id = session_id
-        self.cursor = start.position(self.ledger, None)
+        self.cursor = start.position(self.history, None)
         self._announced = self._is_polling = False
         self._head: object = None
 
@@ -60,13 +60,13 @@ class Drainer(Watcher):
             self.made_progress()
         self.recorder.append(frames)
         if frames[-1].event == PAGE:
-            for finding in self.ledger.findings_of(self.ledger.count):
+            for finding in self.history.steps.findings(len(self.history), len(self.history)):
                 if finding.code == "unreadable-frame":
                     raise ReplayscopeError(f"{self.recorder.path}: {finding.message}")
 
     async def _cut(self) -> None:
         self._announced = False
-        cursors = len(self.ledger.cursors)
+        cursors = len(self.history.connections.cursors)
         try:
             page = await self._first_page()
             if self.client.generation == 3:
@@ -76,8 +76,8 @@ class Drainer(Watcher):
                 if self._announced or not self._is_polling:
                     await self._describe()
         finally:
-            if len(self.ledger.cursors) > cursors:
-                self.cursor = self.ledger.cursors[-1]
+            if len(self.history.connections.cursors) > cursors:
+                self.cursor = self.history.connections.cursors[-1]
 
     async def _first_page(self) -> Answer:
         client = self.client
@@ -96,7 +96,7 @@ class Drainer(Watcher):
     async def _walk(self, page: Answer) -> None:
         """Only the last page gives the fold a cursor, so a failure here keeps the old one."""
         has_rows = page.get("messages") or page.get("invocation_changes") or page.get("has_more")
-        held = self.ledger.cursor_by_scope.get(None)
+        held = self.history.connections.cursor()
         if has_rows or not held or held != self.cursor:
             await self._add_pages(page)
 
@@ -116,11 +116,11 @@ class Drainer(Watcher):
         await self._add_compactions()
 
     def _add_session(self, session: Object) -> None:
-        if session != self.ledger.session_at(self.ledger.count):
+        if session != self.history.at().session:
             self._add(Received(SESSION_READ, getattr(session, "raw", None) or dumps(session)))
 
     async def _add_compactions(self) -> None:
-        known = {(row.id, row.status) for row in self.ledger.compactions}
+        known = {(row.id, row.status) for row in self.history.at().compactions}
         with routes.if_allowed():
             async for page in pages(self.client, f"{self._path}/compactions"):
                 rows = objects_in(page.get("items"))
@@ -131,15 +131,15 @@ class Drainer(Watcher):
         """Generation 3 pages hold no changes, so the rows come from a stream with no previews."""
         state = (head.get("cursor"), head.get("conversation"))
         is_news = head.get("cursor") != self.cursor and state != self._head
-        changes_before = len(self.ledger.changes)
+        frames_before = len(self.history)
         if is_news and not await self.client.persist(lambda: self._stream_to(head)):
-            if routes.newest_sequence(head) > self.ledger.highest_sequence:
+            if routes.newest_sequence(head) > self.history.at().highest_sequence:
                 whole = await self.client.get(f"{self._path}/transcript", {"limit": PAGE_SIZE})
                 await self._add_pages(whole)
             await self._add_turns()
         elif any(
             change.status == "completed" and change.usage is None
-            for change in self.ledger.changes[changes_before:]
+            for change in self.history.steps.changes(frames_before + 1, len(self.history))
         ):
             await self._add_turns()
         self._head = state
@@ -150,7 +150,7 @@ class Drainer(Watcher):
 
     async def _stream_to(self, head: Answer) -> bool:
         """Whether the stream reached the head. A caught-up stream may send nothing at all."""
-        ledger, newest = self.ledger, routes.newest_sequence(head)
+        newest = routes.newest_sequence(head)
         active = routes.active_turn(head.get("conversation"))
         patience = self.client.settings.policy.catch_up_wait if newest else 0.2
         began_at, reached = self.cursor, False
@@ -162,12 +162,15 @@ class Drainer(Watcher):
             nonlocal reached
             if saved := [frame for frame in frames if frame.event == "transcript.update"]:
                 self._add(*saved)
-                self.cursor = ledger.cursor_by_scope.get(None)
+                self.cursor = self.history.connections.cursor()
                 wait_on()
                 reached = self.cursor == head.get("cursor") or (
-                    not ledger.is_mid_cut(ledger.count)
-                    and ledger.highest_sequence >= newest
-                    and all(log.final or log.id == active for log in ledger.turns[-1:])
+                    not self.history.at().is_mid_cut
+                    and self.history.at().highest_sequence >= newest
+                    and all(
+                        log.final or log.id == active
+                        for log in self.history.at().turns_as_they_came[-1:]
+                    )
                 )
             return reached
 
@@ -177,7 +180,7 @@ class Drainer(Watcher):
                 await self.client.stream(f"{self._path}/stream", params, wait_on, take)
             failure = LinkError("the stream closed before it had caught up", Ending("dropped"))
         except TimeoutError:
-            if not ledger.is_mid_cut(ledger.count):
+            if not self.history.at().is_mid_cut:
                 return False
             failure = LinkError("the stream went silent before it had caught up", Ending("stalled"))
         except LinkError as error:

@@ -10,10 +10,10 @@ from functools import partial
 from replayscope.capture.files import StrPath
 from replayscope.capture.recording import Received
 from replayscope.core.errors import ReplayscopeError
-from replayscope.core.fold.ledger import Ledger
 from replayscope.core.json_values import load_object
 from replayscope.core.model.blocks import string_field
 from replayscope.core.model.events import FINAL_STATUSES
+from replayscope.core.query.history import History
 from replayscope.core.wording import clip
 from replayscope.ingest.recorder import Recorder
 from replayscope.net.client import Client, LinkError
@@ -38,8 +38,8 @@ class Start:
         if self.cursor and self.from_start:
             raise ReplayscopeError("give a cursor or read from the start, not both")
 
-    def position(self, ledger: Ledger, scope: str | None) -> str | None:
-        return None if self.from_start else self.cursor or ledger.cursor_by_scope.get(scope)
+    def position(self, history: History, scope: str | None) -> str | None:
+        return None if self.from_start else self.cursor or history.connections.cursor(scope)
 
 
 def cursor_refusal(error: LinkError, cursor: str | None) -> ReplayscopeError:
@@ -74,7 +74,7 @@ class Follower(Watcher):
 
     def aim(self, session_id: str | None, turn_id: str | None, start: Start) -> None:
         self._session_id, self.turn_id = session_id, turn_id
-        self._cursor = start.position(self.ledger, turn_id)
+        self._cursor = start.position(self.history, turn_id)
         self._routes = routes.stream_routes(self.client, session_id, turn_id)
         self.done = self._turn_is_settled() and not start.from_start
 
@@ -129,10 +129,13 @@ class Follower(Watcher):
             self._closing = string_field(load_object(last.data) or {}, "reason") or "rotate"
             if len(frames) == 1 and not self.is_noted:
                 return True  # An empty poll is not a frame.
-        cursors = len(self.ledger.cursors)
+        cursors = len(self.history.connections.cursors)
         self.record(frames)
-        if len(self.ledger.cursors) > cursors and self.ledger.cursors[-1] != self._cursor:
-            self._cursor = self.ledger.cursors[-1]
+        if (
+            len(self.history.connections.cursors) > cursors
+            and self.history.connections.cursors[-1] != self._cursor
+        ):
+            self._cursor = self.history.connections.cursors[-1]
             self.made_progress()
         elif any(frame.event.endswith(".delta") for frame in frames):
             self.made_progress()
@@ -141,7 +144,7 @@ class Follower(Watcher):
 
     def _turn_is_settled(self) -> bool:
         """An admission or an update may name a final status before the last messages have come."""
-        log = self.ledger.turn_by_id.get(self.turn_id or "")
+        log = self.history.at().turn_log(self.turn_id) if self.turn_id else None
         return (
             log is not None
             and log.final is not None
@@ -163,7 +166,7 @@ class Follower(Watcher):
             self.record([frame])
 
     def _unfinished(self) -> list[str]:
-        turns = self.ledger.turns
+        turns = self.history.at().turns_as_they_came
         while self._oldest_unfinished < len(turns) and turns[self._oldest_unfinished].final:
             self._oldest_unfinished += 1
         return [log.id for log in turns[self._oldest_unfinished :] if not log.final]
@@ -205,8 +208,8 @@ class Follower(Watcher):
                 await self.client.ask(f"{path}/transcript", {"limit": 1}), path
             )
             holds_all = (
-                routes.newest_sequence(head) <= self.ledger.highest_sequence
-                and not self.ledger.is_mid_cut(self.ledger.count)
+                routes.newest_sequence(head) <= self.history.at().highest_sequence
+                and not self.history.at().is_mid_cut
                 and not self._unfinished()
             )
             caught_up = holds_all or head.get("cursor") == self._cursor

@@ -10,10 +10,10 @@ from pathlib import Path
 from replayscope.capture.files import StrPath, naming
 from replayscope.capture.recording import Received, note, safe_name
 from replayscope.core.errors import ReplayscopeError
-from replayscope.core.fold.ledger import Ledger
 from replayscope.core.json_values import Object, dumps, load_object, objects_in
 from replayscope.core.model.blocks import string_field
-from replayscope.core.model.events import FINAL_STATUSES, Note
+from replayscope.core.model.events import FINAL_STATUSES
+from replayscope.core.query.history import History
 from replayscope.ingest.recorder import Recorder
 from replayscope.net.client import Answer, Client, LinkError, notices
 from replayscope.net.nvoken import routes, scope
@@ -122,12 +122,11 @@ class Invoker(Follower):
         self.admitted(accepted)
 
 
-def _earlier_request(ledger: Ledger) -> tuple[Object | None, Object | None]:
+def _earlier_request(history: History) -> tuple[Object | None, Object | None]:
     """The request in a recording, and the acceptance that followed it."""
-    for frame, event in ledger.marks:
-        if isinstance(event, Note) and event.kind == "request":
-            later = map(ledger.frames.get, range(frame + 1, ledger.count + 1))
-            return event.details, next((f.payload for f in later if f.event == ACCEPTED), None)
+    for frame, request in history.connections.notes("request"):
+        later = map(history.frame, range(frame + 1, len(history) + 1))
+        return request.details, next((f.payload for f in later if f.event == ACCEPTED), None)
     return None, None
 
 
@@ -176,11 +175,11 @@ async def invoking(
     async with Client(settings) as client:
         path = settings.recording_path(out, f"invoke-{key}")
         with client.recording(path, session_id=request.continues) as recorder:
-            sent, accepted = _earlier_request(recorder.ledger)
+            sent, accepted = _earlier_request(recorder.history)
             if sent is None:
                 if request.is_empty:
                     raise ReplayscopeError("give the text to send, or --body")
-                if recorder.ledger.count and not request.continues:
+                if len(recorder.history) and not request.continues:
                     raise ReplayscopeError(f"{path}: it records another session; use a new file")
                 sent = {"idempotency_key": key, "fingerprint": request.fingerprint}
                 sent |= {"scope": asked_for} | await _forms(client, request, key)

@@ -57,7 +57,7 @@ class ReplyPlatform(Hosted):
         with ExitStack() as stack:
             self.recorder = stack.enter_context(Recorder(self._out, {"format": "replies"}))
             self.recorder.mask = self._key.hidden_in
-            self._deliveries = self.recorder.fold.deliveries
+            self._deliveries = self.recorder.deliveries
             super().start()
             stack.pop_all()
         return self

@@ -5,7 +5,6 @@ from datetime import UTC, datetime, timedelta
 
 from msgspec import Struct, field, structs
 
-from replayscope.core.fold.ledger import Ledger
 from replayscope.core.json_values import Object
 from replayscope.core.model.events import (
     FINAL_STATUSES,
@@ -19,8 +18,8 @@ from replayscope.core.model.events import (
     Several,
     frames_in,
 )
-from replayscope.core.query.catch_up import Row, rows_of, saved_time
-from replayscope.core.query.moments import Moments
+from replayscope.core.query.catch_up import Row, saved_time
+from replayscope.core.query.history import History
 from replayscope.dialects.nvoken.rows import rows_as_sent, user_of
 from replayscope.dialects.registry import DIALECTS
 
@@ -73,20 +72,20 @@ class Script(Struct):
     generation: int = 1
 
 
-def script_of(ledger: Ledger) -> Script:
-    return _Scripter(ledger).script
+def script_of(history: History) -> Script:
+    return _Scripter(history).script
 
 
 class _Scripter:
     """Saved rows come from the facts, each once. Deltas come from the frames, faults and all."""
 
-    def __init__(self, ledger: Ledger) -> None:
-        self._ledger, self._moments = ledger, Moments(ledger)
-        last = self._last = self._moments.snapshot(self._moments.last)
-        agent = next((m.agent for m in ledger.messages if m.agent), None)
+    def __init__(self, history: History) -> None:
+        self._history, self._steps = history, history.steps
+        last = self._last = history.at()
+        agent = next((m.agent for m in self._steps.messages(1, last.frame) if m.agent), None)
         session = last.session
         self.script = Script(
-            ledger.session_id or "sess_replay",
+            history.session_id or "sess_replay",
             [],
             agent or "agent_replay",
             user_of(session),
@@ -94,7 +93,7 @@ class _Scripter:
             last.compactions,
         )
         self._time: datetime | None = None
-        self._cursors = dict(zip(ledger.cursor_frames, ledger.cursors, strict=True))
+        self._cursors = history.connections.cursors_by_frame()
         self._used_cursors: set[str] = set()
         self._told: dict[str, dict[int, str]] = {}
         self._renumbered: set[str] = set()
@@ -104,29 +103,25 @@ class _Scripter:
         self._draft_texts: dict[object, str] = {}
         self._saved_as = {
             (log.turn_id, log.attempt, log.slot): log.saved_as.id
-            for log in ledger.previews.all
+            for log in last.all_previews
             if log.saved_as
         }
-        self._drafts = {draft.frame: draft for draft in ledger.drafts.all}
+        self._drafts = {draft.frame: draft for draft in last.all_drafts}
         self._build()
 
     def _build(self) -> None:
-        ledger, frame, covered = self._ledger, 0, 0
-        dialect = DIALECTS[ledger.format]()
-        for (before, _, _), batch in ledger.frames.batches(ledger.count):
+        history, count, frame, covered = self._history, self._last.frame, 0, 0
+        dialect = DIALECTS[history.traits.dialect]()
+        for (before, _, _), batch in history.batches(count):
             for event in dialect.decode(batch):
                 first, frame = frame + 1, frame + frames_in(event)
                 self._add_ephemeral(event, first)
-                if ledger.format == "nvoken" and ledger.kind_of(first) in ("saved", "page"):
+                if history.traits.has_server and self._steps.kind_at(first) in ("saved", "page"):
                     self._keep_extras(batch.frame(first - before - 1, first).payload)
-                if frame > covered and (type(event) is not Deltas or frame == ledger.count):
+                if frame > covered and (type(event) is not Deltas or frame == count):
                     covered = self._add_saved(frame)
         saved = [step for step in self.script.steps if isinstance(step, Saved)]
-        if (
-            saved
-            and (cursor := ledger.cursor_by_scope.get(None))
-            and cursor not in self._used_cursors
-        ):
+        if saved and (cursor := history.connections.cursor()) and cursor not in self._used_cursors:
             saved[-1].cursor = cursor
 
     def _keep_extras(self, payload: object) -> None:
@@ -156,17 +151,15 @@ class _Scripter:
         elif isinstance(event, Deltas):
             steps += self._fragments(event, frame)
         elif isinstance(event, Resync):
-            steps.append(
-                Signal(self._advance(self._ledger.time_of(frame)), "resync", event.turn_id)
-            )
+            steps.append(Signal(self._advance(self._steps.time_at(frame)), "resync", event.turn_id))
         elif isinstance(event, Closing) and event.reason == "rotate":
-            steps.append(Signal(self._advance(self._ledger.time_of(frame)), "rotate"))
+            steps.append(Signal(self._advance(self._steps.time_at(frame)), "rotate"))
         elif draft := self._drafts.get(frame):
             key, text = (draft.turn_id, draft.attempt), draft.text
             shown = self._draft_texts.get(key, "")
             if text.startswith(shown) and text != shown:
                 self._draft_texts[key] = text
-                log = self._ledger.turn_by_id[draft.turn_id]
+                log = self._last.turn_of(draft.turn_id)
                 is_kept = draft.attempt == log.attempts[-1].number
                 slot = draft.turn_id if is_kept else f"{draft.turn_id}-{draft.attempt}"
                 grown = Deltas(
@@ -188,7 +181,7 @@ class _Scripter:
             offset = self._held.get(key, 0) if sent is None else sent
             self._held[key] = offset + len(text.encode())
             yield Fragment(
-                self._advance(self._ledger.time_of(frame + position)),
+                self._advance(self._steps.time_at(frame + position)),
                 run.turn_id,
                 run.attempt or 1,
                 message_id,
@@ -204,10 +197,10 @@ class _Scripter:
 
     def _add_saved(self, frame: int) -> int:
         """Add the rows of this frame, or of the catch-up that it opens. Return its last frame."""
-        messages, changes = rows_of(self._ledger, frame, frame)
-        stretch = self._moments.catch_ups.around(frame) if messages or changes else None
+        messages, changes = self._steps.messages(frame, frame), self._steps.changes(frame, frame)
+        stretch = self._history.moments.catch_ups.around(frame) if messages or changes else None
         if stretch is None:
-            self._save([*messages, *changes], self._ledger.time_of(frame), self._cursors.get(frame))
+            self._save([*messages, *changes], self._steps.time_at(frame), self._cursors.get(frame))
             return frame
         for row in stretch.rows:
             is_last = row is stretch.rows[-1]
@@ -233,9 +226,11 @@ class _Scripter:
 
     def _tell(self, change: Change, time: datetime) -> Change | None:
         """The change as a row of the log, or None if it only restates an earlier one."""
-        log = self._ledger.turn_by_id[change.turn_id]
+        log = self._last.turn_of(change.turn_id)
         told = self._told.setdefault(log.id, {})
         revision = change.revision
+        if change.is_final and change is not log.final and log.has_reopened:
+            return None  # To this server a final status is final, so only the last is told.
         if revision is None or log.id in self._renumbered:
             # Turn objects have no revision, so from the first of them the numbers are ours.
             self._renumbered.add(log.id)

@@ -1,0 +1,176 @@
+"""Works out which conversation a request belongs to, from the messages that it repeats."""
+
+from collections.abc import Hashable, Iterator, Sequence
+from itertools import accumulate, groupby
+from typing import Any, Literal, NamedTuple
+
+from msgspec import Struct, field
+
+from replayscope.core.json_values import dumps
+from replayscope.core.model import blocks
+from replayscope.core.model.events import MAIN
+from replayscope.dialects.provider import Prompt
+
+_INSTRUCTIONS = ("system", "developer")
+
+
+def gist(role: str, content: Sequence[Any]) -> Hashable:
+    """What stays the same when a client sends a message back, or moves its cache marks."""
+    parts = blocks.objects(list(content))
+    text = "".join(blocks.text_of(parts).split())
+    calls = [part.get("id") or part.get("name") for part in parts if part.get("type") == "tool_use"]
+    if role == "assistant":
+        return role, text, str(calls)
+    others = [
+        part.get("tool_use_id") or dumps({k: v for k, v in part.items() if k != "cache_control"})
+        for part in parts
+        if part.get("type") != "text"
+    ]
+    return role, text, hash(str(others))
+
+
+class Asked:
+    """A request's messages. An answer that it repeats as several is one."""
+
+    def __init__(self, prompts: list[Prompt]) -> None:
+        opening = next(
+            (n for n, (role, _) in enumerate(prompts) if role not in _INSTRUCTIONS), len(prompts)
+        )
+        self.instructions = prompts[:opening]
+        self.groups: list[list[Prompt]] = []
+        for is_answer, run in groupby(prompts[opening:], lambda prompt: prompt[0] == "assistant"):
+            said = list(run)
+            self.groups += [said] if is_answer else [[prompt] for prompt in said]
+        self.gists = [gist(g[0][0], [b for _, content in g for b in content]) for g in self.groups]
+        self.prefixes = list(accumulate(self.gists, lambda *pair: hash(pair), initial=0))
+        """A hash of the first n of them, for each n."""
+        self.whole = hash((self.prefixes[-1], *(gist(*prompt) for prompt in self.instructions)))
+
+    def after(self, count: int) -> list[Prompt]:
+        return [prompt for group in self.groups[count:] for prompt in group]
+
+    def is_answer(self, place: int) -> bool:
+        return place < len(self.groups) and self.groups[place][0][0] == "assistant"
+
+
+class Conversation(Struct, eq=False):
+    id: str
+    rounds: list["Round"] = field(default_factory=list)
+    parent_id: str | None = None
+
+
+class Round(Struct, eq=False):
+    """One request of a conversation, however often it was tried."""
+
+    conversation: Conversation
+    position: int
+    prefix: int
+    whole: int
+    last_gist: Hashable
+    turn_id: str = ""
+    attempt: int = 1
+    revision: int = 0
+    state: Literal["open", "failed", "answered"] = "open"
+    prompt_ids: list[str] = field(default_factory=list)
+    answer_ids: list[str] = field(default_factory=list)
+    answers: list[Hashable] = field(default_factory=list)
+
+    @property
+    def is_live(self) -> bool:
+        return self.conversation.rounds[self.position : self.position + 1] == [self]
+
+    @property
+    def is_latest(self) -> bool:
+        return self.conversation.rounds[-1] is self
+
+
+class Placement(NamedTuple):
+    round: Round
+    prompts: Sequence[Prompt] = ()
+    """Those that its conversation does not hold yet."""
+    withdrawn: Sequence[str] = ()
+    is_retry: bool = False
+
+
+class Conversations:
+    def __init__(self) -> None:
+        self._all: list[Conversation] = []
+        self._by_prefix: dict[int, list[Round]] = {}
+        self._by_answer: dict[Hashable, Round] = {}
+        self._by_name: dict[str, Round] = {}
+        """By the id of a response, or of a conversation that the server keeps."""
+
+    def answered(self, round: Round, answers: list[Hashable], names: list[str | None]) -> None:
+        round.answers = answers
+        self._by_answer |= {(round.last_gist, answer): round for answer in answers}
+        self._by_name |= {name: round for name in names if name}
+
+    def place(self, asked: Asked, continues: str | None) -> Placement:
+        """`continues` names an earlier response, if the server holds the messages before."""
+        whole = hash((asked.whole, continues))
+        for round in self._by_prefix.get(asked.prefixes[-1], ()):
+            if round.state == "failed" and round.whole == whole and round.is_latest:
+                round.state, round.attempt = "open", round.attempt + 1
+                withdrawn, round.answer_ids = round.answer_ids, []
+                return Placement(round, (), withdrawn, is_retry=True)
+        named = self._by_name.get(continues or "")
+        earlier, held = (named, 0) if named and named.is_live else self._extended(asked)
+        if earlier is None:
+            conversation = self._begin(None)
+            return self._add(conversation, asked, whole, [*asked.instructions, *asked.after(0)])
+        conversation, undone = (
+            earlier.conversation,
+            earlier.conversation.rounds[earlier.position + 1 :],
+        )
+        if any(round.state == "open" for round in undone):  # Both go on from here, side by side.
+            return self._add(self._begin(conversation.id), asked, whole, asked.after(held))
+        del conversation.rounds[earlier.position + 1 :]
+        kept = undone[0].prompt_ids if undone and undone[0].whole == whole else []
+        gone = [each for round in undone for each in round.prompt_ids + round.answer_ids]
+        placed = self._add(conversation, asked, whole, [] if kept else asked.after(held))
+        placed.round.prompt_ids += kept
+        return placed._replace(withdrawn=gone[len(kept) :])
+
+    def _begin(self, parent_id: str | None) -> Conversation:
+        name = f"thread-{len(self._all) + 1}" if self._all else MAIN
+        self._all.append(Conversation(name, [], parent_id))
+        return self._all[-1]
+
+    def _add(
+        self, conversation: Conversation, asked: Asked, whole: int, new: list[Prompt]
+    ) -> Placement:
+        last_gist = asked.gists[-1] if asked.gists else None
+        round = Round(conversation, len(conversation.rounds), asked.prefixes[-1], whole, last_gist)
+        conversation.rounds.append(round)
+        self._by_prefix.setdefault(round.prefix, []).append(round)
+        return Placement(round, new)
+
+    def _extended(self, asked: Asked) -> tuple[Round | None, int]:
+        """The request that this one goes on from, and how many of its messages are known."""
+        if not asked.gists and self._all:  # Its body was not saved.
+            return self._all[-1].rounds[-1], 0
+        candidates = list(self._candidates(asked))
+        repeated = [(r, held + 1) for r, held in candidates if asked.gists[held] in r.answers]
+        latest = [(round, held) for round, held in repeated if round.is_latest]
+        if not latest and (found := self._by_last_answer(asked)):
+            return found
+        # An answer that comes back reworded is still that answer, if we have one.
+        reworded = [
+            (
+                round,
+                held + (asked.is_answer(held) and bool(round.answer_ids or round.state == "open")),
+            )
+            for round, held in candidates
+            if round.is_latest
+        ]
+        return max(latest or [*reworded, *repeated], key=lambda pair: pair[1], default=(None, 0))
+
+    def _candidates(self, asked: Asked) -> Iterator[tuple[Round, int]]:
+        for held, prefix in enumerate(asked.prefixes[1:-1], 1):
+            yield from ((round, held) for round in self._by_prefix.get(prefix, ()) if round.is_live)
+
+    def _by_last_answer(self, asked: Asked) -> tuple[Round, int] | None:
+        """A client that trims or edits early messages still ends with the latest answer."""
+        place = next((n for n in reversed(range(1, len(asked.gists))) if asked.is_answer(n)), None)
+        round = self._by_answer.get((asked.gists[place - 1], asked.gists[place])) if place else None
+        return (round, place + 1) if round and place and round.is_latest else None

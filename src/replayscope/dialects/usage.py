@@ -1,0 +1,135 @@
+"""Each provider's way of counting tokens, as our own disjoint counts."""
+
+from typing import Any, NamedTuple
+
+from msgspec import structs
+
+from replayscope.core.json_values import Object, objects_in
+from replayscope.core.model.blocks import string_field
+from replayscope.core.model.events import ModelCall
+from replayscope.core.model.usage import TOKEN_COUNTS, prompt_tokens, summed, with_cost
+
+
+class Spending(NamedTuple):
+    usage: Object | None
+    context_tokens: int | None = None
+    model: str | None = None
+    """Set where it is not the model that gave the answer."""
+
+    def beside(self, call: ModelCall) -> ModelCall:
+        key, own_id = f"{call.key}/{self.model}", call.id and f"{call.id}/{self.model}"
+        return structs.replace(
+            call,
+            key=key,
+            id=own_id,
+            model=self.model,
+            usage=self.usage,
+            context_tokens=None,
+            is_aside=True,
+        )
+
+
+def _number(usage: Any, paths: str) -> Any:
+    """The first of these dotted paths to hold a number other than 0; else 0 or None."""
+    found = None
+    for path in paths.split():
+        value = usage
+        for name in path.split("."):
+            value = value.get(name) if isinstance(value, dict) else None
+        if type(value) in (int, float) and 0 <= value < 2**53:
+            found = found or value
+    return found
+
+
+def _count(usage: Any, paths: str) -> int | None:
+    number = _number(usage, paths)
+    return None if number is None else int(number)
+
+
+def _anthropic_counts(usage: Object) -> Object:
+    counts = {name: usage[name] for name in TOKEN_COUNTS if type(usage.get(name)) is int}
+    if usage.get("output_tokens_details"):
+        thinking = _count(usage, "output_tokens_details.thinking_tokens")
+        counts |= {} if thinking is None else {"reasoning_tokens": thinking}
+    return counts
+
+
+def anthropic_spending(usage: Object, model: str | None) -> list[Spending]:
+    """The totals leave out a compaction, an advisor, and a model that declined."""
+    total = _anthropic_counts(usage)
+    if not usage.get("iterations"):
+        return [Spending(total or None)]
+    own, compactions = [], []
+    others: dict[str | None, list[Object]] = {}
+    iterations = objects_in(usage["iterations"])
+    has_fallback = any(each.get("type") == "fallback_message" for each in iterations)
+    for each in iterations:
+        kind, its_model, counts = (
+            each.get("type"),
+            string_field(each, "model"),
+            _anthropic_counts(each),
+        )
+        if kind == "compaction":
+            compactions.append(counts)
+        elif kind == "advisor_message" or (
+            has_fallback and kind == "message" and its_model != model
+        ):
+            others.setdefault(its_model, []).append(counts)
+        else:
+            own.append(counts)
+    listed = summed(own) or {}
+    everything = summed([listed, *(each for counts in others.values() for each in counts)]) or {}
+    is_inclusive = bool(others) and total.get("output_tokens") == everything.get("output_tokens")
+    if is_inclusive or listed.get("output_tokens", 0) > total.get("output_tokens", 0):
+        total |= listed
+    context = prompt_tokens(own[-1] if own else None) or prompt_tokens(total)
+    return [
+        Spending(summed([total, *compactions]), context),
+        *(Spending(summed(counts), None, name) for name, counts in others.items()),
+    ]
+
+
+CACHE_READS = (
+    "prompt_tokens_details.cached_tokens input_tokens_details.cached_tokens cached_tokens "
+    "prompt_cache_hit_tokens cache_read_input_tokens num_cached_tokens "
+    "prompt_token_details.cached_tokens prompt_tokens_details.cache_read_input_tokens"
+)
+CACHE_WRITES = (
+    "prompt_tokens_details.cache_write_tokens input_tokens_details.cache_write_tokens "
+    "cache_creation_input_tokens prompt_tokens_details.cache_creation_input_tokens "
+    "prompt_tokens_details.cache_creation_tokens prompt_tokens_details.created_cache_tokens "
+    "prompt_tokens_details.caching_tokens cache_write_tokens"
+)
+REASONING = (
+    "completion_tokens_details.reasoning_tokens output_tokens_details.reasoning_tokens "
+    "reasoning_tokens"
+)
+_DOLLARS = "cost cost.total_cost estimated_cost"
+
+
+def openai_spending(usage: Object) -> list[Spending]:
+    """OpenAI counts cached tokens inside the prompt. Each imitator has names of its own."""
+    prompt, output = (
+        _count(usage, "prompt_tokens input_tokens"),
+        _count(usage, "completion_tokens output_tokens"),
+    )
+    read, written, reasoning = (
+        _count(usage, paths) for paths in (CACHE_READS, CACHE_WRITES, REASONING)
+    )
+    total, fresh = _count(usage, "total_tokens") or 0, prompt
+    beyond = total - (prompt or 0) - (output or 0)
+    cached = (read or 0) + (written or 0)
+    if prompt is not None and not (cached and beyond == cached):
+        # Gateways to Anthropic may leave some of them out of the prompt, as it does.
+        fresh = next(rest for rest in (prompt - cached, prompt - (read or 0), prompt) if rest >= 0)
+    if output is not None and prompt is not None:
+        if beyond > 0 and beyond != cached and reasoning in (None, 0, beyond):
+            output, reasoning = output + beyond, beyond
+        elif reasoning and reasoning > output and not total:
+            output += reasoning
+    counts = dict(zip(TOKEN_COUNTS, (fresh, output, written, read, reasoning), strict=True))
+    known = {name: count for name, count in counts.items() if count is not None}
+    dollars, ticks = _number(usage, _DOLLARS), _number(usage, "cost_in_usd_ticks")
+    if dollars is not None or ticks is not None:
+        known = with_cost(known, ticks / 1e10 if dollars is None else dollars)
+    return [Spending(known or None)]
