@@ -13,6 +13,7 @@ from pathlib import Path
 
 from replayscope.capture.files import StrPath, naming
 from replayscope.capture.overwriting import refuse_if_input, refuse_if_precious
+from replayscope.capture.sub_agent_files import brought_in_by
 from replayscope.core.errors import ReplayscopeError
 
 _DESCRIPTOR = re.compile(r"/(?:dev|proc/\d+)/fd/(\d+)")
@@ -40,7 +41,8 @@ def replacing(
             refuse_if_input(os.fstat(descriptor), inputs)
         if not is_stream:
             if target.exists():
-                refuse_if_input(target.stat(), inputs)
+                unnamed = brought_in_by(inputs) if target.is_file() else []
+                refuse_if_input(target.stat(), [*inputs, *unnamed])
             target.parent.mkdir(parents=True, exist_ok=True)
         scratch = tempfile.TemporaryDirectory(
             ".tmp", ".replayscope-", None if is_stream else target.parent

@@ -7,7 +7,7 @@ from contextlib import closing, suppress
 from functools import lru_cache
 from pathlib import Path
 
-from replayscope.capture.files import Input
+from replayscope.capture.files import Input, StrPath
 from replayscope.core.errors import ReplayscopeError
 
 _SESSION_ID = re.compile(rb'"sessionId"\s*:\s*"([\w.-]{1,200})"')
@@ -77,6 +77,11 @@ def sub_agent_logs(log: Path, head: bytes) -> list[Path]:
     return [each for each in found if each.is_file()]
 
 
+def brought_in_by(logs: Sequence[StrPath]) -> list[Path]:
+    files = (Path(log) for log in logs if os.path.isfile(log))
+    return [each for log in files for each in sub_agent_logs(log, _head(log))]
+
+
 def is_sidecar(path: str) -> bool:
     """Whether Claude Code keeps it beside its logs, and it is none."""
     *folders, name = Path(path).parts
@@ -93,12 +98,12 @@ def without_sub_agents(files: Sequence[str]) -> list[str]:
     """Leave out the logs that opening another of these files brings in."""
     candidates = [Path(file).absolute() for file in files if _is_agents(os.path.basename(file))]
     folders = {folder for each in candidates for folder in each.parents}
-    brought = {
-        each.absolute()
+    parents = [
+        log
         for log in map(Path, files if candidates else ())
-        if log.absolute().parent in folders and _FOLDER not in log.parts[-2:] and log.is_file()
-        for each in sub_agent_logs(log, _head(log))
-    }
+        if log.absolute().parent in folders and _FOLDER not in log.parts[-2:]
+    ]
+    brought = {each.absolute() for each in brought_in_by(parents)}
     return (
         [file for file in files if Path(file).absolute() not in brought] if brought else list(files)
     )

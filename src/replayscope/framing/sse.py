@@ -18,7 +18,7 @@ from replayscope.framing.framing import (
 )
 
 DONE = b"[DONE]"
-CURL_REMARK = re.compile(rb"[*<>] |[{}] \[\d+ bytes data\]$")
+CURL_REMARK = re.compile(rb"[*<>] |[{}] \[\d+ bytes data\]\r?$", re.MULTILINE)
 _FIELDS = (b"data", b"event", b"id", b"retry", b"origin", b"")
 _PLAIN_HEAD = re.compile(rb"(?:id: (\S+)\n)?(?:event: (\S+)\n)?").fullmatch
 _IDLE = re.compile(rb"(?:\s*(?::|retry:).*+)++\s*").fullmatch

@@ -47,7 +47,7 @@ CODES = {
     ),
     "http-error": Code("warning", "Read the response, and see whether the client tried again."),
     "exchange-unread": Code("warning", "Open that entry of the capture itself."),
-    "streams-interleaved": Code("warning", "Capture each request apart, or as a HAR."),
+    "streams-interleaved": Code("warning", "Capture each request apart from the others."),
     "stall": Code("warning", "Look at the worker and the model provider during the silence."),
     "truncated": Code(
         "warning",
