@@ -21,6 +21,8 @@ import replayscope as rs
 from replayscope.core.model.findings import CODES
 
 DONE = update(change(9, "completed"))
+ASKED = update(message(2, content=[call()]))
+ANSWERED = update(message(3, "tool", [result()]))
 PLANTED = {
     "unreadable-frame": (2, sse(begun(), update(message(2, content=None)), DONE)),
     "message-rewritten": (2, sse(begun(), update(message(1, "user", "bye")), DONE)),
@@ -31,6 +33,7 @@ PLANTED = {
     "tool-call-unanswered": (3, sse(begun(), update(message(2, content=[call()])), DONE)),
     "orphan-tool-result": (2, sse(begun(), update(message(2, "tool", [result()])), DONE)),
     "stall": (3, recorded((0, "connected"), (1, begun()), (70, DONE))),
+    "tool-call-stuck": (3, recorded((0, "connected"), (1, begun()), (2, ASKED), (130, ANSWERED), (131, DONE))),
     "truncated": (2, sse(begun(), DONE, delta("a"))[:-9]),
     "preview-gap": (3, sse(begun(), delta("x"), resync(), update(message(2)), DONE)),
     "preview-discarded": (3, sse(begun(), delta("a"), update(change(3, "failed")))),
@@ -38,7 +41,7 @@ PLANTED = {
     "sequence-gap": (3, sse(begun(), DONE, update(message(5, turn="b"), change(1, "failed", "b")))),
     "unfinished-turn": (1, sse(begun())),
     "unknown-frame": (2, sse(begun(), {"type": "novel"}, DONE)),
-}
+}  # fmt: skip
 
 
 @pytest.mark.parametrize("code", PLANTED)
@@ -56,7 +59,6 @@ def test_every_code_is_documented_with_its_severity():
     ] == []
 
 
-ASKED = update(message(2, content=[call()]))
 REORDERED = [{"text": "hello", "type": "text"}]
 HEALTHY = {
     "replayed duplicates": sse(begun(), update(message(2)), DONE) * 2,
@@ -77,6 +79,7 @@ HEALTHY = {
     "an interrupted call": sse(begun(), ASKED, update(change(3, "completed", stop_reason="interrupted"))),
     "a server's own tool": sse(begun(), update(message(2, content=[call() | {"type": "server_tool_use"}])), DONE),
     "a slow tool": recorded((0, "connected"), (1, begun()), (2, ASKED), (100, update(message(3, "tool", [result()])))),
+    "a call while nobody watched": recorded((0, "connected"), (1, begun()), (2, ASKED), (3, "stopped"), (900, "connected"), (901, ANSWERED)),
     "an outage": recorded((0, "connected"), (1, begun()), (2, "disconnected"), (900, "connected")),
     "a killed recorder": recorded((0, "connected"), (1, begun()), (900, "connected")),
     "an id repeated on a delta": sse(("c1", begun()), ("c1", delta("a"))),
@@ -117,3 +120,14 @@ def test_text_lost_to_a_resync_and_then_a_retry_is_reported():
 def test_the_stall_limit_is_settable(write):
     path = write(recorded((0, "connected"), (1, begun()), (11, DONE)))
     assert (codes(rs.load(path)), codes(rs.load(path, stall_after=5))) == ([], ["stall"])
+
+
+def test_a_hung_call_has_lasted_until_the_last_frame(write, tmp_path):
+    path = write(recorded((0, "connected"), (1, begun()), (2, ASKED), (242, "stopped")))
+    history = rs.load(path)
+    assert "open for 4 min" in history.findings[0].message
+    assert history.at().turns[0].duration.total_seconds() // 60 == 4
+    rs.report(history, tmp_path / "report.md")
+    assert "still open after 4 min" in (tmp_path / "report.md").read_text("utf-8")
+    assert history.waterfall(1).data["end"][-1] >= 240 and "running · 4 min" in str(history.at())
+    assert "tool-call-stuck" not in codes(rs.load(path, stuck_after=300))

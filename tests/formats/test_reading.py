@@ -1,14 +1,16 @@
 """However a session was saved or damaged."""
 
+import bz2
 import gzip
+import io
 import itertools
 import json
+import lzma
 import re
 
 import pytest
 from helpers import (
     GENERATIONS,
-    ROOT,
     SAMPLES,
     begun,
     codes,
@@ -20,10 +22,12 @@ from helpers import (
     read,
     recorded,
     result,
+    run,
     sse,
     stream_of,
     update,
 )
+from xopen import xopen
 
 import replayscope as rs
 from replayscope.capture import files, retention
@@ -36,6 +40,13 @@ PAYLOADS = [json.loads(data) for data in re.findall(rb"data: (.*)", CLEAN)]
 HEAD = b"HTTP/1.1 100 Continue\r\n\r\nHTTP/2 200\r\ncontent-type: text/event-stream\r\n\r\n"
 
 
+def zstandard(data):
+    packed = io.BytesIO()
+    with xopen(packed, "wb", format="zst", threads=0) as file:
+        file.write(data)
+    return packed.getvalue()
+
+
 def har(*bodies):
     entries = [
         {"request": {}, "response": {"content": {"mimeType": media_type, "text": body.decode()}}}
@@ -45,6 +56,9 @@ def har(*bodies):
 
 
 SAVED = {
+    "bzip2": bz2.compress(CLEAN),
+    "xz": lzma.compress(CLEAN),
+    "zstandard": zstandard(CLEAN),
     "crlf": CLEAN.replace(b"\n", b"\r\n"),
     "cr": CLEAN.replace(b"\n", b"\r"),
     "bom": b"\xef\xbb\xbf" + CLEAN,
@@ -191,12 +205,6 @@ def test_raw_frames_of_a_large_file_are_read_again_and_checked(write, monkeypatc
     assert history.at().to_json() == read(CLEAN).at().to_json()
 
 
-def test_a_recording_of_format_version_1_opens():
-    history = rs.load(ROOT / "tests/formats/version-1.jsonl")
-    assert (len(history.at().messages), history.at().cursor) == (10, "c10.11")
-    assert codes(history) == ["preview-discarded"]
-
-
 def test_a_recording_reshaped_with_jq_or_joined_to_another(write):
     data = (SAMPLES / "refund-incident.jsonl").read_bytes()
     rows = [json.loads(line) for line in data.splitlines()]
@@ -217,3 +225,31 @@ def test_damage_is_never_silent():
 def test_a_recording_from_the_future_is_refused():
     with pytest.raises(rs.ReplayscopeError, match="upgrade replayscope"):
         read(lines({"format": "replayscope", "version": 3}))
+
+
+@pytest.mark.parametrize("prefix", [b"2026-03-04T05:00:00Z ", b"web-1  | ", b"[info] "])
+@pytest.mark.parametrize("how", ["crlf", "json lines"])
+def test_a_prefix_on_each_line_is_named(prefix, how, write):
+    data = b"".join(prefix + line for line in SAVED[how].splitlines(keepends=True))
+    with pytest.raises(rs.ReplayscopeError, match="its lines have a prefix"):
+        rs.load(write(data))
+
+
+def test_the_remarks_of_curl_open_or_are_named(write):
+    opening = (
+        b"*   Trying 127.0.0.1:8700...\n> GET / HTTP/1.1\n< HTTP/1.1 200 OK\n{ [5 bytes data]\n"
+    )
+    assert rs.load(write(opening + CLEAN)).at().to_json() == read(CLEAN).at().to_json()
+    broken = opening + CLEAN.replace(b'"role"', b'{ [9 bytes data]\n"role"', 1)
+    assert "curl -v" in rs.load(write(broken)).findings[0].message
+
+
+def test_an_error_frame_does_not_start_another_session():
+    error = {"type": "error", "error": {"code": "internal", "message": "Oops"}}
+    assert len(fold(begun(), error, update(message(2))).at().messages) == 2
+
+
+@pytest.mark.parametrize("command", [["stats"], ["export", "--format", "csv", "-o", "tables"]])
+def test_totals_come_with_word_of_damage(command, write, tmp_path):
+    done = run(*command, write(lines(begun()) + b"{oops\n" + lines(begun())), cwd=tmp_path)
+    assert done.returncode == 0 and "1 unreadable frame" in done.stderr

@@ -2,7 +2,8 @@ import os
 import time
 
 import pytest
-from helpers import begun, codes, eventually, lines, message, sse, update
+from helpers import begun, call, codes, eventually, lines, message, sse, update
+from logs import Log
 
 from replayscope.api.tailing import Tail
 
@@ -78,3 +79,10 @@ def test_a_pause_is_not_the_end(write, tailing):
     assert tail.histories[0].at().turns[0].status == "completed"
     append(path, sse({"id": "c", "choices": [], "usage": {"completion_tokens": 7}}))
     eventually(lambda: [t.usage for t in tail.histories[0].at().turns] == [{"output_tokens": 7}])
+
+
+def test_a_sub_agent_that_starts_while_we_watch(tailing, tmp_path):
+    parent = Log().user("Find it").model(call("start", "Agent", prompt="Look"))
+    (history,) = tailing(parent.save(tmp_path)).histories
+    Log(agent="a1", second=2).user("Look").model("Not here").save(tmp_path)
+    eventually(lambda: [m.thread_id for m in history.at().messages][2:] == ["a1", "a1"])
