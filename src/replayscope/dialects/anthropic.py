@@ -10,7 +10,7 @@ from replayscope.core.model.blocks import string_field
 from replayscope.core.model.events import NOTHING, Event, Notice, Several, Unknown
 from replayscope.core.model.frames import Payload
 from replayscope.dialects.dialect import BLOCK_FIELDS, paths, within
-from replayscope.dialects.provider import Prompt, Provider, Setting, as_blocks, failure
+from replayscope.dialects.provider import OpenBlock, Prompt, Provider, Setting, as_blocks, failure
 from replayscope.dialects.usage import anthropic_spending
 
 CLEAN_STOPS = ("end_turn", "stop_sequence", "tool_use", "pause_turn", "compaction")
@@ -101,6 +101,14 @@ class Anthropic(Provider):
         said = objects_in(request.get("messages"))
         first = [("system", system)] if system else []
         return first + [(str(row.get("role")), as_blocks(row.get("content"))) for row in said]
+
+    def fragments_in(self, payloads: list[Payload]) -> tuple[OpenBlock, list[str]] | None:
+        frames = list(map(_decode, payloads))
+        index = frames[0].index
+        deltas = [f.delta for f in frames if f.index == index and f.type == "content_block_delta"]
+        texts = [t for d in deltas if d and (t := d.text or d.thinking or d.partial_json)]
+        block = self.blocks.get(index)
+        return (block, texts) if block and len(texts) == len(frames) else None
 
     def read(self, event: str, data: Payload, out: list[Event]) -> None:
         frame = _decode(data)

@@ -1,11 +1,12 @@
 """What the model providers' streams share: each reply is a turn, built up block by block."""
 
+from contextlib import suppress
 from datetime import datetime
 from typing import Any
 
 from msgspec import Struct, field, structs
 
-from replayscope.core.json_values import Object, dumps, load_object
+from replayscope.core.json_values import UNDECODABLE, Object, dumps, load_object
 from replayscope.core.model import blocks
 from replayscope.core.model.events import (
     MAIN,
@@ -116,7 +117,20 @@ class Provider(Dialect):
     def prompts_in(cls, request: Object) -> list[Prompt]:
         raise NotImplementedError
 
+    def fragments_in(self, payloads: list[Payload]) -> tuple[OpenBlock, list[str]] | None:
+        """The quick way, for frames that each add text to one open block and do nothing else."""
+        return None
+
     def read_many(self, event: str, payloads: list[Payload], out: list[Event]) -> None:
+        if event.endswith("delta") and len(payloads) > 2:
+            with suppress(*UNDECODABLE):
+                if found := self.fragments_in(payloads):
+                    block, texts = found
+                    run = self.preview(block, texts[0])
+                    block.fragments += texts[1:]
+                    run.fragments, run.emitted = texts, [None] * len(texts)
+                    out.append(run)
+                    return
         if event != self.request_event:
             super().read_many(event, payloads, out)
             return

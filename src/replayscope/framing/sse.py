@@ -3,11 +3,12 @@
 import re
 from collections.abc import Iterator
 from functools import lru_cache
+from io import SEEK_CUR, BytesIO
 
 from msgspec import Struct, field
 
 from replayscope.core.json_values import dumps
-from replayscope.core.model.frames import Batch, Origin
+from replayscope.core.model.frames import Batch, Origin, Payload
 from replayscope.framing.framing import (
     CR,
     LF,
@@ -20,8 +21,7 @@ from replayscope.framing.framing import (
 DONE = b"[DONE]"
 CURL_REMARK = re.compile(rb"[*<>] |[{}] \[\d+ bytes data\]\r?$", re.MULTILINE)
 _FIELDS = (b"data", b"event", b"id", b"retry", b"origin", b"")
-_PLAIN_HEAD = re.compile(rb"(?:id: (\S+)\n)?(?:event: (\S+)\n)?").fullmatch
-_IDLE = re.compile(rb"(?:\s*(?::|retry:).*+)++\s*").fullmatch
+_IDLE = re.compile(rb":|retry:|\s*$").match
 _FRAME_FIELD = re.compile(rb"^(?:data|event|id)\b|^(?:d|da|dat|e|ev|eve|even|i)\Z", re.MULTILINE)
 
 
@@ -54,24 +54,27 @@ class Sse:
     def split(self, block: bytes) -> Batch:
         """Nearly every frame is a few fields and one line of data. Others are read line by line."""
         block, batch = unix_newlines(block), Batch()
-        events, payloads = batch.events, batch.payloads
-        usual_head, event = b"", ""
-        for part in block.split(b"\n\n"):
-            head, _, data = part.partition(b"data: ")
-            if LF in data or not data.endswith((b"}", DONE)):
-                if part.strip() and not _IDLE(part):
+        events, payloads, lines = batch.events, batch.payloads, BytesIO(block)
+        event_line, event, name = b"", "", ""
+        for line in lines:
+            if line == event_line:
+                event = name
+            elif (data := line.removeprefix(b"data: ")) is not line:
+                payloads.append(data)
+                if len(events) not in batch.ids:
+                    _read_alike(lines, b"\n%sdata: " % (event_line if event else b""), payloads)
+                if next(lines, b"\n") != b"\n":
                     return _by_lines(block)
-                continue
-            if head != usual_head:
-                if not (fields := _PLAIN_HEAD(head)):
-                    return _by_lines(block)
-                event_id, name = fields.groups(b"")
-                usual_head, event = b"event: %s\n" % name if name else b"", _name(name)
-                if event_id:
-                    batch.ids[len(events)] = event_id.decode(errors="replace")
-            events.append(event)
-            payloads.append(data)
-        return batch
+                events += [event] * (len(payloads) - len(events))
+                event = ""
+            elif line.startswith(b"id: "):
+                batch.ids[len(events)] = line[4:].strip().decode(errors="replace")
+            elif line.startswith(b"event: "):
+                event_line, event, name = line, _name(line[7:]), _name(line[7:])
+            elif event or not _IDLE(line):
+                return _by_lines(block)
+        batch.ids.pop(len(events), None)
+        return _by_lines(block) if min(map(len, payloads), default=9) < 3 else batch
 
     def lines(self, block: bytes) -> list[int]:
         return [frame.line for frame in _frames_in(unix_newlines(block))]
@@ -84,6 +87,14 @@ class Sse:
         if last == DONE or (last.startswith(b"{") and is_json(last)):
             return len(rest), False
         return (rest.rfind(b"\ndata") + 1 if len(payloads) > 1 else 0), True
+
+
+def _read_alike(lines: BytesIO, joint: bytes, payloads: list[Payload]) -> None:
+    """Most frames begin just as the one before did."""
+    size = len(joint)
+    while (found := lines.read(size)) == joint:
+        payloads.append(lines.readline())
+    lines.seek(-len(found), SEEK_CUR)
 
 
 @lru_cache(maxsize=256)

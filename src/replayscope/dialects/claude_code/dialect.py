@@ -128,9 +128,10 @@ class ClaudeCode(Dialect):
         content = lines.content_of(said.content)
         kind = None if line.type == "assistant" else lines.kind_of(content, line)
         session, thread = self._session(line), self._thread_of(line)
-        update, events = Update((), (), session), list[Event]()
-        is_known = self._transcript.knows(said)
-        if self._is_written_again(line.uuid, content):
+        update = Update((), (), session)
+        events: list[Event] = []
+        is_known = said.id in self._transcript.first
+        if line.uuid in self._seen and self._is_written_again(line.uuid, content):
             return Several((), session, time)
         if is_known and self._transcript.is_copy(said, content, thread):
             self._transcript.count(said, str(said.id), update)
@@ -171,10 +172,9 @@ class ClaudeCode(Dialect):
 
     def _is_written_again(self, uuid: str | None, content: bytes) -> bool:
         """A resumed session repeats earlier lines, but a trimmed log may reuse an id."""
-        first = self._seen.get(uuid)
-        if first is None or not uuid:
+        if not uuid:
             return False
-        if content == first.raw_content or (uuid, content) in self._reused:
+        if content == self._seen[uuid].raw_content or (uuid, content) in self._reused:
             return True
         self._reused.add((uuid, content))
         return False

@@ -142,7 +142,7 @@ class Headless(Dialect):
                 content=Raw(),
                 usage=Raw(dumps(start.get("usage"))),
             )
-        elif said and event.get("type") == "message_delta" and self._transcript.knows(said):
+        elif said and event.get("type") == "message_delta" and said.id in self._transcript.first:
             told = objects_in([event.get("usage"), {}])[0]
             usage = (load_object(said.usage) or {}) | {
                 k: v for k, v in told.items() if v is not None

@@ -5,38 +5,39 @@ from sys import intern
 
 from replayscope.core.json_values import load_object
 from replayscope.core.model.events import UNNUMBERED, Message, ModelCall, Update
+from replayscope.core.model.usage import tokens_in
 from replayscope.dialects.claude_code.lines import MADE_UP, Spoken
 from replayscope.dialects.usage import anthropic_spending
+
+_OUT = "output_tokens"
 
 
 class Transcript:
     def __init__(self) -> None:
-        self._first: dict[str, Message] = {}
+        self.first: dict[str | None, Message] = {}
+        """The first line of each message, by its id."""
         self._pieces: set[tuple[str, int]] = set()
         self._usage: dict[str, tuple[bytes, str | None]] = {}
         self.calls: dict[str, ModelCall] = {}
         self._unnamed = 0
 
-    def knows(self, said: Spoken) -> bool:
-        return said.id in self._first
-
     def is_copy(self, said: Spoken, content: bytes, thread_id: str) -> bool:
         """Resumes, forks and side questions write earlier replies again, with their ids."""
-        first = self._first.get(said.id or "")
+        first = self.first.get(said.id)
         if first is None:
             return False
         is_same = first.raw_content == content or (first.id, hash(content)) in self._pieces
         return is_same or first.thread_id != thread_id
 
     def name(self, wanted: str | None) -> str:
-        if wanted is None or wanted in self._first:
+        if wanted is None or wanted in self.first:
             self._unnamed += 1
             return f"{wanted or 'line'}#{self._unnamed}"
         return wanted
 
     def add(self, message: Message, update: Update) -> None:
         """One reply is written as a line for each of its blocks."""
-        first = self._first.setdefault(message.id, message)
+        first = self.first.setdefault(message.id, message)
         if first is message:
             update.messages = [*update.messages, message]
         else:
@@ -50,14 +51,10 @@ class Transcript:
         if said.model == MADE_UP or self._usage.get(message_id) == told:
             return
         self._usage[message_id] = told
-        message, known = self._first[message_id], self.calls.get(message_id)
+        message, known = self.first[message_id], self.calls.get(message_id)
         own, *others = anthropic_spending(load_object(told[0]) or {}, said.model)
         usage = own.usage
-        if (
-            known
-            and known.usage
-            and known.usage.get("output_tokens", 0) > (usage or {}).get("output_tokens", -1)
-        ):
+        if known and (tokens_in(known.usage, _OUT) or 0) > (tokens_in(usage, _OUT) or -1):
             usage = known.usage
         call = self.calls[message_id] = ModelCall(
             message_id,
@@ -69,7 +66,7 @@ class Transcript:
             said.stop_reason or (known.stop_reason if known else None),
             own.context_tokens,
         )
-        update.model_calls = [*(each.beside(call) for each in others), call]
+        update.model_calls = [*(each.beside(call) for each in others), call] if others else [call]
 
 
 def new_message(

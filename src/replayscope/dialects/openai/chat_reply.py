@@ -6,7 +6,13 @@ from typing import Any
 from replayscope.core.json_values import Object, compact, load_object
 from replayscope.core.model.blocks import string_field, text_of
 from replayscope.core.model.events import NOTHING, Event, Notice, Several
-from replayscope.dialects.openai.chat_frames import ChoiceDelta, Chunk, Function, ToolCall
+from replayscope.dialects.openai.chat_frames import (
+    ChatChoice,
+    ChoiceDelta,
+    Chunk,
+    Function,
+    ToolCall,
+)
 from replayscope.dialects.provider import (
     OpenBlock,
     Provider,
@@ -44,9 +50,20 @@ class ChatReply(Provider):
 
     def take(self, chunk: Chunk, events: list[Event], out: list[Event]) -> None:
         """Append the frame's event. `events` are those that it has led to so far."""
+        has_more = chunk.usage or chunk.error or chunk.x_groq or chunk.base_resp or chunk.timings
+        if not (events or has_more or chunk.citations) and chunk.choices:
+            # Nearly every chunk is a few more words, and nothing else.
+            first, block = chunk.choices[0], self.blocks.get((0, "text"))
+            words = first.delta and first.delta.content
+            if (
+                block
+                and type(words) is str
+                and chunk.choices == [ChatChoice(0, ChoiceDelta(None, words))]
+            ):
+                self.grow(block, words, out)
+                return
         fragments: Fragments = []
         is_whole = False
-        has_more = chunk.usage or chunk.error or chunk.x_groq or chunk.base_resp or chunk.timings
         for choice in chunk.choices or ():
             number = choice.index or 0
             if said := choice.delta or choice.message:

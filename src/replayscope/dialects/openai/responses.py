@@ -1,5 +1,6 @@
 """OpenAI Responses. Items are keyed by position, because gateways change their ids."""
 
+from operator import attrgetter
 from typing import Any
 
 import msgspec
@@ -71,6 +72,7 @@ class _ResponseEvent(Struct, gc=False):
 
 
 _decode = msgspec.json.Decoder(_ResponseEvent).decode
+_place = attrgetter("type", "output_index", "content_index", "summary_index")
 
 
 class OpenAIResponses(Provider):
@@ -112,6 +114,18 @@ class OpenAIResponses(Provider):
         opening = (("system", request.get("instructions")), ("user", said))
         prompts = [(role, as_blocks(text)) for role, text in opening if isinstance(text, str)]
         return prompts + [prompt for prompt in map(prompt_of, objects_in(said)) if prompt[1]]
+
+    def fragments_in(self, payloads: list[Payload]) -> tuple[OpenBlock, list[str]] | None:
+        frames = list(map(_decode, payloads))
+        kind, start = _DELTA_BLOCKS.get(frames[0].type), self._expected_number
+        if not (kind and self.turn_id and start) or len(set(map(_place, frames))) > 1:
+            return None
+        numbered = enumerate(frames, start)
+        texts = [f.delta for n, f in numbered if f.sequence_number == n and type(f.delta) is str]
+        if len(texts) < len(frames) or not all(texts):
+            return None
+        self._expected_number = start + len(frames)
+        return self._block(frames[0], kind), texts
 
     def read(self, event: str, data: Payload, out: list[Event]) -> None:
         if len(data) < 12 and bytes(data).strip(b'" \n') == DONE:
