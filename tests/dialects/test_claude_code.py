@@ -2,11 +2,12 @@ import json
 from datetime import timedelta
 
 import pytest
-from helpers import call, codes, lines, read, result, run, text
+from helpers import at, call, codes, lines, read, result, run, text
 from logs import Log
 
 import replayscope as rs
 from replayscope.capture.notes import read_notes
+from replayscope.present.conversation import Conversation
 
 
 def said(history):
@@ -50,6 +51,14 @@ def test_a_session_is_all_of_its_files(project):
     ]
     assert (scan.errors, history.findings, run("stats", project).returncode) == ([], [], 0)
     assert "sub-agent a1" in str(history.at())
+
+
+def test_a_call_is_not_open_once_its_sub_agent_has_reported(tmp_path):
+    parent, agent = delegating()
+    del parent.rows[-1], agent.rows[2:]
+    parent.rows[-1]["timestamp"] = at(600)
+    agent.save(tmp_path)
+    assert codes(rs.load(parent.save(tmp_path))) == ["unfinished-turn"]
 
 
 def test_an_export_keeps_the_threads(project, out):
@@ -135,6 +144,11 @@ def test_a_rewind_withdraws_messages_and_their_tokens_stay_spent():
     assert [(f.frame, f.code) for f in history.findings] == [(5, "messages-withdrawn")]
     assert history.table("messages")["withdrawn_frame"].to_list() == [None, None, 5, 5, None, None]
     assert history.table("sessions")["output_tokens"].item() == 15
+    assert "2 messages withdrawn" in str(history.at())
+    shown = Conversation(history, history.at(), discarded=True).entries(2)
+    assert [entry.title for entry in shown] == [
+        "Turn 2", "withdrawn user", "withdrawn assistant", "Turn 3", "user", "assistant"
+    ]  # fmt: skip
     assert "withdrawn" in str(rs.diff(history.at(4), history.at()))
     assert [hit.text for hit in history.search("type:withdrawn")] == ["Use red", "Red"]
 

@@ -18,7 +18,7 @@ _COLON = ord(":")
 _LINE = re.compile(rb"[^\r\n]+")
 _SSE_FIELD = re.compile(rb"(?:data|event|id|retry):")
 _CURL_VERBOSE = re.compile(rb"(?m)^(?:\* +(?:Trying|Connected)|< HTTP/|\{ \[\d+ bytes data\])")
-_PREFIXED = re.compile(rb'(?!data:|\s*[{"])(?P<prefix>[^{]{1,200}?)(?:data: ?)?\{ ?".*\}\s*$')
+_PREFIXED = re.compile(rb'(?!\s*(?:data:|[{"]))(?P<prefix>[^{]{1,200}?)(?:data: ?)?\{ ?".*\}\s*$')
 _HAR = re.compile(rb'\s*\{\s*"log"\s*:')
 
 

@@ -135,20 +135,20 @@ class Conversation:
             unsaved[:] = [entry for entry in unsaved if entry.turn_id != turn_id]
 
         before, now = (each.turn_id if each else None for each in (previous, message))
-        if before != now or message is None:
+        has_strays = any(entry.turn_id not in (before, now) for entry in unsaved)
+        if before != now or message is None or has_strays:
             flush(before)
             entries += self._outcome(before, previous.sequence if previous else 0)
             for log in self._turns_without_messages(before, now, is_last=message is None):
                 entries.append(self._heading(log))
                 flush(log.id)
                 entries += self._outcome(log.id, 0)
+            for turn_id in dict.fromkeys(e.turn_id for e in unsaved if e.turn_id != now):
+                entries += [self._heading(self.snapshot.turn_of(turn_id))] if turn_id else []
+                flush(turn_id)
             if now:
                 entries.append(self._heading(self.snapshot.turn_of(now)))
         flush(now)
-        while unsaved:
-            if turn_id := unsaved[0].turn_id:
-                entries.append(self._heading(self.snapshot.turn_of(turn_id)))
-            flush(unsaved[0].turn_id)
         if message:
             entries += (*self._blocks(message), *cut_off)
             entries += self._compactions.get(index, ())
@@ -227,6 +227,12 @@ class Conversation:
                 message.sequence if message else NEVER,
             )
         )
+        if start < stop and not self._with_discarded:
+            key, title = ("withdrawn", start), f"{count_of(stop - start, 'message')} withdrawn"
+            yield Entry(
+                key, "notice", "muted", "↩", title, "", (), previous.turn_id if previous else None
+            )
+            return
         for each in gone[start:stop]:
             withdrawal = self.snapshot.withdrawal_of(each)
             why = withdrawal and f"by {withdrawal.reason} at frame {withdrawal.frame:,}"
@@ -313,9 +319,9 @@ class Conversation:
         self, previous: Message | None, message: Message | None
     ) -> tuple[list[Entry], list[Entry]]:
         """What vanished between these two messages, and what was cut off the end of the second."""
-        if not self._with_discarded:
-            return [], []
         entries = list(self._withdrawn(previous, message))
+        if not self._with_discarded:
+            return entries, []
         cut_off: list[Entry] = []
         frame = self.snapshot.moment.frame
         for spans in (self.snapshot.all_previews, self.snapshot.all_drafts):

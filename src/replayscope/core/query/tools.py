@@ -43,8 +43,8 @@ Index = dict[Key, ToolBlock | list[ToolBlock]]
 """An id is seldom used twice, and then its blocks are listed by sequence."""
 
 
-def _key(call_id: str, message: Message) -> Key:
-    return call_id if message.thread_id == MAIN else (message.thread_id, call_id)
+def _key(call_id: str, thread_id: str) -> Key:
+    return call_id if thread_id == MAIN else (thread_id, call_id)
 
 
 def _listed(found: ToolBlock | list[ToolBlock] | None) -> list[ToolBlock]:
@@ -95,7 +95,7 @@ class Tools:
                     )
                 else:
                     continue
-                key = call_id if message.thread_id == MAIN else (message.thread_id, call_id)
+                key = _key(call_id, message.thread_id)
                 if (known := index.setdefault(key, found)) is not found:
                     index[key] = known = _listed(known)
                     insort(known, found, key=_sequence_of)
@@ -103,7 +103,7 @@ class Tools:
     def call(self, call_id: str, message: Message, snapshot: Snapshot) -> ToolBlock | None:
         """The call of this id that a message holds, or answers."""
         self._catch_up()
-        calls = _listed(self._calls.get(_key(call_id, message)))
+        calls = _listed(self._calls.get(_key(call_id, message.thread_id)))
         split = bisect_right(calls, message.sequence, key=_sequence_of)
         return _first_seen(calls, range(split - 1, -1, -1), snapshot) or _first_seen(
             calls, range(split, len(calls)), snapshot
@@ -112,7 +112,7 @@ class Tools:
     def result(self, call_id: str, message: Message, snapshot: Snapshot) -> ToolBlock | None:
         """The result of the call of this id that a message holds."""
         self._catch_up()
-        key = _key(call_id, message)
+        key = _key(call_id, message.thread_id)
         calls, results = _listed(self._calls.get(key)), _listed(self._results.get(key))
         start, stop = 0, len(results)
         if len(calls) > 1:
@@ -171,9 +171,20 @@ class Tools:
         final = log and snapshot.final_of(log)
         # A sub-agent may work on in the background, after the turn that started it.
         is_later = final and call.message.thread_id != MAIN and final.frame < call.message.frame
-        if log and (not final or is_later):
+        if log and (not final or is_later) and not self._has_thread_reported(snapshot, call):
             return "running"
         return "finished" if call.by_server else "unanswered"
+
+    def _has_thread_reported(self, snapshot: Snapshot, call: ToolBlock) -> bool:
+        """Whether a sub-agent has given its result since it made this call."""
+        own = (t for t in snapshot.threads if t.id == call.message.thread_id and t.call_id)
+        return any(
+            call.message.frame < result.message.frame <= snapshot.frame
+            for thread in own
+            for result in _listed(
+                self._results.get(_key(str(thread.call_id), thread.parent_id or MAIN))
+            )
+        )
 
     def duration(
         self, snapshot: Snapshot, call: ToolBlock, result: ToolBlock | None
