@@ -100,7 +100,7 @@ class _TimedFrame(NamedTuple):
     """Otherwise its time only puts it in order."""
 
 
-class _Traffic:
+class _ReadEntry:
     """One entry, and what can be made of it."""
 
     def __init__(self, number: int, entry: _HarEntry) -> None:
@@ -163,7 +163,7 @@ class _Traffic:
         holder = objects_in([first.get("message"), first.get("response"), first])[0]
         return string_field(holder, "id") or None
 
-    def follows(self, earlier: "_Traffic") -> bool:
+    def follows(self, earlier: "_ReadEntry") -> bool:
         """Whether this request could only be made once that exchange was over."""
         own, theirs = self.asked.prefixes, earlier.asked.prefixes
         if earlier.reply_id and self.request.get("previous_response_id") == earlier.reply_id:
@@ -249,11 +249,11 @@ def _entries(document: Payload) -> list[msgspec.Raw] | None:
         return None
 
 
-def _in_time_order(documents: list[Payload]) -> list[_Traffic]:
-    found: list[_Traffic] = []
+def _in_time_order(documents: list[Payload]) -> list[_ReadEntry]:
+    found: list[_ReadEntry] = []
     for number, raw in enumerate((e for each in documents for e in _entries(each) or ()), 1):
         try:
-            found.append(_Traffic(number, decode_repairing(_decode_entry, raw)))
+            found.append(_ReadEntry(number, decode_repairing(_decode_entry, raw)))
         except (*UNDECODABLE, OverflowError) as error:
             raise ReplayscopeError(f"entry {number} of the HAR is malformed: {error}") from None
     if all(each.start for each in found):
@@ -263,9 +263,9 @@ def _in_time_order(documents: list[Payload]) -> list[_Traffic]:
     return found
 
 
-def _end_before_sequels(exchanges: list[_Traffic]) -> None:
+def _end_before_sequels(exchanges: list[_ReadEntry]) -> None:
     """A client goes on once it has the answer, which may be before the connection has closed."""
-    running: list[_Traffic] = []
+    running: list[_ReadEntry] = []
     for each in exchanges:
         running = [
             other for other in running if other.end and each.start and other.end > each.start
@@ -279,7 +279,7 @@ def _end_before_sequels(exchanges: list[_Traffic]) -> None:
 def frames(documents: list[Payload]) -> Batch:
     entries = _in_time_order(documents)
     by_url = {each.url: each.dialect.name for each in entries if each.dialect}
-    providers: dict[_Traffic, Any] = {}
+    providers: dict[_ReadEntry, Any] = {}
     for each in entries:
         name = (
             each.dialect.name if each.dialect else each.asks_a_model and each.likely_format(by_url)

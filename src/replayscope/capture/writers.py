@@ -57,7 +57,7 @@ def _replies(history: History) -> Iterator[bytes]:
     for draft in last.all_drafts:
         drafts_by_turn.setdefault(draft.turn_id, []).append(draft)
     for log in last.turn_logs:
-        delivery = _Delivery(log.id)
+        delivery = _DeliveryWriter(log.id)
         output = (
             last.whole(m)
             for m in log.messages
@@ -79,7 +79,7 @@ def _replies(history: History) -> Iterator[bytes]:
             yield delivery.body([b for b in content if blocks.type_of(b) != "intent"], **ending)
 
 
-class _Delivery:
+class _DeliveryWriter:
     def __init__(self, turn_id: str) -> None:
         self._turn_id, self._attempt, self._seq = turn_id, 1, 0
         self._done: list[Raw] = []

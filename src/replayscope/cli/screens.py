@@ -63,9 +63,9 @@ def present(live: "LiveHistory", *, plain: bool, leave_when_done: bool = True) -
 
 
 def _print_news(live: "LiveHistory") -> None:
-    from replayscope.present.feed import Feed
+    from replayscope.present.feed import Narrator
 
-    feed, told = Feed(live, live.resumed_after), None
+    feed, told = Narrator(live, live.resumed_after), None
     while True:
         is_running, status = live.running, live.status
         print_lines(feed.news())

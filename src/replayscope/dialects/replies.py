@@ -13,7 +13,7 @@ REPLY = "reply"
 NOTIFICATION = "notification"
 
 
-class _Body(msgspec.Struct, gc=False):
+class _PostedReply(msgspec.Struct, gc=False):
     in_reply_to_delivery_id: str
     blocks: list[msgspec.Raw]
     partial: Any = None
@@ -22,7 +22,7 @@ class _Body(msgspec.Struct, gc=False):
     stop_reason: Any = None
 
 
-_decode = msgspec.json.Decoder(_Body).decode
+_decode = msgspec.json.Decoder(_PostedReply).decode
 
 
 def decode_reply(data: Payload) -> Reply:

@@ -21,7 +21,7 @@ from replayscope.core.wording import clip, count_of, span_text
 from replayscope.present.text import Tone, joined, status_look
 
 _ONE_LINE_JSON = 160
-Kind = Literal["turn", "message", "aside", "tool", "preview", "discarded", "notice"]
+EntryKind = Literal["turn", "message", "aside", "tool", "preview", "discarded", "notice"]
 
 
 class Part(NamedTuple):
@@ -40,7 +40,7 @@ class Entry(NamedTuple):
     """Its strings are raw transcript text: a front end makes them inert as it draws them."""
 
     key: Hashable
-    kind: Kind
+    kind: EntryKind
     tone: Tone
     glyph: str
     title: str

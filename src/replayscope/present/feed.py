@@ -14,7 +14,7 @@ from replayscope.present.steps import Line, row_line, step_line
 from replayscope.present.text import clock_text, inert_line, joined
 
 
-class Feed:
+class Narrator:
     def __init__(self, history: History, after: int) -> None:
         self._history, self._told = history, after
         self._shown: dict[PreviewLog, int] = {}

@@ -10,8 +10,8 @@ from replayscope.core.query.navigation import Axis, failed_tools
 from replayscope.core.query.snapshot import Moment
 from replayscope.present.text import Tone
 
-Kind = Literal["turn", "reconnect", "resync", "info", "retry", "tool", "warning", "error"]
-LOOKS: dict[Kind, tuple[str, Tone]] = {
+LandmarkKind = Literal["turn", "reconnect", "resync", "info", "retry", "tool", "warning", "error"]
+LOOKS: dict[LandmarkKind, tuple[str, Tone]] = {
     "turn": ("┼", "muted"),
     "reconnect": ("↺", "user"),
     "info": ("i", "provisional"),
@@ -29,7 +29,7 @@ class Landmarks(NamedTuple):
     findings: list[Finding]
     findings_by_turn: Counter[str | None]
     failed_tools: list[Moment]
-    stops: dict[Kind, list[int]]
+    stops: dict[LandmarkKind, list[int]]
     """Sorted places on the axis."""
 
 
@@ -40,7 +40,7 @@ def landmarks(history: History, axis: Axis) -> Landmarks:
     version = history.version
     last, findings, failed = history.at(), history.findings, failed_tools(history)
     axis.refresh()
-    found: dict[Kind, list[Moment]] = {kind: [] for kind in LOOKS}
+    found: dict[LandmarkKind, list[Moment]] = {kind: [] for kind in LOOKS}
     found["tool"] = failed
     has_catch_ups = axis.last != last.frame
     for log in last.turn_logs:

@@ -14,12 +14,12 @@ from replayscope.core.model.frames import Payload
 from replayscope.dialects.dialect import BLOCK_FIELDS, NOTE_FIELDS, Dialect
 from replayscope.framing.json_lines import NOTE_PREFIX
 from replayscope.framing.sse import DONE
-from replayscope.redaction.growth import Piece
+from replayscope.redaction.growth import MaskedFragment
 from replayscope.redaction.names import judge_name
 from replayscope.redaction.spans import Search
 from replayscope.redaction.strings import unescaped
 
-Change = Callable[[bytes, int], bytes]
+TextMapping = Callable[[bytes, int], bytes]
 """Given a text and where in it content begins, returns what it becomes."""
 _PART_TYPES = frozenset({"text", "image", "document", "input_text", "output_text", "input_image"})
 _QUOTE, _BRACE, _BRACKET = _OPENINGS = b'"{['
@@ -30,14 +30,14 @@ class _Field(Struct):
     role: Literal["content", "structure", "fragment", "echo"] = "content"
 
 
-class _Typed(Struct, gc=False):
+class _TypeAlone(Struct, gc=False):
     type: str = ""
 
 
 _CONTENT = _Field()
 _decode_members = msgspec.json.Decoder(dict[str, Raw]).decode
 _decode_items = msgspec.json.Decoder(list[Raw]).decode
-_decode_types = msgspec.json.Decoder(list[_Typed]).decode
+_decode_types = msgspec.json.Decoder(list[_TypeAlone]).decode
 
 
 @cache
@@ -81,7 +81,7 @@ def holding(payloads: Sequence[Payload], matches: Callable[[bytes], bool]) -> li
 class Rewrite:
     """One frame's rewriting."""
 
-    def __init__(self, change: Change, pieces: list[Piece]) -> None:
+    def __init__(self, change: TextMapping, pieces: list[MaskedFragment]) -> None:
         self._change, self._pieces = change, pieces
         self._unused = pieces[:]
         self._has_echo = False

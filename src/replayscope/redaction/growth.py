@@ -25,13 +25,13 @@ from replayscope.redaction.spans import Found
 from replayscope.redaction.vault import Vault
 
 Find = Callable[[bytes], list[Found]]
-Piece = tuple[bytes, bytes]
+MaskedFragment = tuple[bytes, bytes]
 """A fragment, or a draft's text, and what it becomes."""
 _INTERRUPTIONS = (Resync, Closing, Note, Lost, Unreadable)
 _VERSIONS_COMPARED = 4
 
 
-class _Text:
+class _GrowingText:
     def __init__(self) -> None:
         self.whole = bytearray()
         self.cuts = [0]
@@ -43,12 +43,12 @@ class _Text:
         self.next_offset: int | None = 0
 
 
-class _Run(NamedTuple):
+class _FrameRange(NamedTuple):
     """Consecutive frames that hold consecutive pieces of a text."""
 
     first: int
     last: int
-    text: _Text
+    text: _GrowingText
     start: int
     end: int
     characters: Sequence[int] = ()
@@ -65,9 +65,9 @@ class _Run(NamedTuple):
 
 class Growth:
     def __init__(self) -> None:
-        self._previews: dict[object, _Text] = {}
-        self._drafts: dict[tuple[str, int], list[_Text]] = {}
-        self._runs: list[_Run] = []
+        self._previews: dict[object, _GrowingText] = {}
+        self._drafts: dict[tuple[str, int], list[_GrowingText]] = {}
+        self._runs: list[_FrameRange] = []
         self._edges: dict[int, list[int]] = {}
         self._interruptions = 0
 
@@ -85,7 +85,7 @@ class Growth:
 
     def _add_deltas(self, run: Deltas, frame: int) -> None:
         key = (run.turn_id, run.attempt, run.slot, run.index, run.kind)
-        text = self._previews.get(key) or self._previews.setdefault(key, _Text())
+        text = self._previews.get(key) or self._previews.setdefault(key, _GrowingText())
         if text.interruptions != self._interruptions:
             text.interruptions = self._interruptions
             text.cuts.append(len(text.whole))
@@ -95,7 +95,7 @@ class Growth:
             text.whole += data
             text.next_offset = len(text.whole)
             last, sizes = frame + len(run.fragments) - 1, array("I", map(len, run.fragments))
-            self._runs.append(_Run(frame, last, text, start, len(text.whole), sizes))
+            self._runs.append(_FrameRange(frame, last, text, start, len(text.whole), sizes))
             return
         for at, (fragment, offset) in enumerate(
             zip(run.fragments, run.offsets, strict=True), frame
@@ -107,7 +107,7 @@ class Growth:
                 text.cuts += [start] if offset != text.next_offset else []
                 text.whole += data
                 text.next_offset = None if offset is None else offset + len(data)
-            self._runs.append(_Run(at, at, text, start, start + len(data)))
+            self._runs.append(_FrameRange(at, at, text, start, start + len(data)))
 
     def _add_reply(self, reply: Reply, frame: int) -> None:
         """Each version of a block is the start of its longest version."""
@@ -119,13 +119,13 @@ class Growth:
                 if text.whole.startswith(data) or data.startswith(text.whole):
                     break
             else:
-                versions.append(text := _Text())
+                versions.append(text := _GrowingText())
             text.whole += data[len(text.whole) :]
             if not reply.partial and len(data) == len(text.whole):
                 text.saved = [data]
-            self._runs.append(_Run(frame, frame, text, 0, len(data)))
+            self._runs.append(_FrameRange(frame, frame, text, 0, len(data)))
 
-    def _texts(self) -> Iterator[_Text]:
+    def _texts(self) -> Iterator[_GrowingText]:
         yield from self._previews.values()
         for versions in self._drafts.values():
             yield from versions
@@ -154,7 +154,7 @@ class Growth:
                 masked = vault.mask(whole, [*find(whole), *_around_cuts(text, find, vault)])
             text.masked = None if masked == whole else masked
 
-    def _edges_of(self, run: _Run) -> list[int]:
+    def _edges_of(self, run: _FrameRange) -> list[int]:
         if id(run) not in self._edges:
             self._edges = {id(run): run.edges()}
         return self._edges[id(run)]
@@ -168,7 +168,7 @@ class Growth:
             if masked[start:end] != run.text.whole[start:end]
         ]
 
-    def pieces(self, frame: int) -> list[Piece]:
+    def pieces(self, frame: int) -> list[MaskedFragment]:
         first = bisect_left(self._runs, frame, key=attrgetter("last"))
         stop = bisect_right(self._runs, frame, first, key=attrgetter("first"))
         pieces = []
@@ -179,13 +179,13 @@ class Growth:
         return pieces
 
 
-def _holder(text: _Text) -> bytes | None:
+def _holder(text: _GrowingText) -> bytes | None:
     """The saved text that holds all of this one. Both must be masked alike."""
     holders = [bytes(saved) for saved in text.saved if text.whole in saved]
     return min(holders, key=lambda saved: (saved.index(text.whole), len(saved)), default=None)
 
 
-def _around_cuts(text: _Text, find: Find, vault: Vault) -> Iterator[Found]:
+def _around_cuts(text: _GrowingText, find: Find, vault: Vault) -> Iterator[Found]:
     """What is left of secrets where fragments were lost, which no finder would know."""
     whole, cuts = bytes(text.whole), sorted({*text.cuts, len(text.whole)})
     for cut in cuts:

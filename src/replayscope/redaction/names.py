@@ -4,7 +4,7 @@ import re
 from functools import lru_cache
 from typing import Literal
 
-Verdict = Literal["password", "secret", "if-random"]
+Secrecy = Literal["password", "secret", "if-random"]
 """A password may be any words. `if-random` names, such as `stripe_key`, often hold no secret."""
 
 
@@ -61,7 +61,7 @@ def words_in(name: bytes) -> list[str]:
 
 
 @lru_cache(maxsize=4096)
-def judge_name(name: bytes) -> Verdict | None:
+def judge_name(name: bytes) -> Secrecy | None:
     words = words_in(name)
     if len(words) > 1 and (words[0] in _QUESTIONS or words[-1] in DESCRIPTIONS):
         return None
@@ -86,7 +86,7 @@ def judge_name(name: bytes) -> Verdict | None:
     return None
 
 
-def _judge_word(before: str, word: str, *, is_setting: bool) -> Verdict | None:
+def _judge_word(before: str, word: str, *, is_setting: bool) -> Secrecy | None:
     if _PASSWORD.fullmatch(word):
         return None if word == "pass" and before in _OPEN_PASSES else "password"
     if word == "pat" and not (is_setting and before):

@@ -28,13 +28,13 @@ _OPTIONS = rb"(?:\\\r?\n ?|[^\n|;&]){0,200}?"
 _WORD = rb"""(?:'(?P<a>[^'\n]+)|"(?P<b>[^"\n]+)|(?P<c>[^\s"'-]\S*))"""
 
 
-class Shape(NamedTuple):
+class SecretShape(NamedTuple):
     hint: bytes
     """Quick to look for, and found at or near the start of every such secret."""
     find: Callable[[bytes, int], Found | None]
 
 
-def _matching(kind: str, hint: bytes, expression: bytes, *, is_named: bool = False) -> Shape:
+def _matching(kind: str, hint: bytes, expression: bytes, *, is_named: bool = False) -> SecretShape:
     pattern = re.compile(expression)
 
     def find(text: bytes, start: int) -> Found | None:
@@ -42,14 +42,14 @@ def _matching(kind: str, hint: bytes, expression: bytes, *, is_named: bool = Fal
         found = match and found_in(match, kind, is_named=is_named)
         return found if found and not is_blank(found.secret) else None
 
-    return Shape(hint, find)
+    return SecretShape(hint, find)
 
 
-def _key(prefixes: bytes, rest: bytes) -> Shape:
+def _key(prefixes: bytes, rest: bytes) -> SecretShape:
     return _matching("key", prefixes, b"%s(?:%s)%s" % (_EDGE, prefixes, rest))
 
 
-def _placed(kind: str, hint: bytes, rest: bytes) -> Shape:
+def _placed(kind: str, hint: bytes, rest: bytes) -> SecretShape:
     return _matching(kind, hint, b"(?:%s)%s" % (hint, rest), is_named=True)
 
 
@@ -136,8 +136,8 @@ SHAPES = [
     _placed("password", rb"sshpass|docker login|az login|mongosh", _OPTIONS + rb" -p ?" + _WORD),
     _placed("password", rb"redis-cli", _OPTIONS + rb" -a " + _WORD),
     _placed("password", rb"(?i:identified by )", rb"(?='|\")" + _WORD),
-    Shape(rb"@", _email),
-    Shape(rb"(?:^|[^0-9.]|o\.)[2-6]\d{3}(?:\d{9}|[ -]\d{4}[ -]?\d{2}|\xc2\xa0\d{4})", _card),
+    SecretShape(rb"@", _email),
+    SecretShape(rb"(?:^|[^0-9.]|o\.)[2-6]\d{3}(?:\d{9}|[ -]\d{4}[ -]?\d{2}|\xc2\xa0\d{4})", _card),
 ]
 
 _KEY_HEAD = re.compile(rb"-----BEGIN [A-Z0-9 ]{0,20}PRIVATE KEY(?: BLOCK)?-----")

@@ -13,9 +13,9 @@ from replayscope.core.query.snapshot import Moment
 from replayscope.core.wording import clip
 from replayscope.present.text import inert, inert_line
 from replayscope.tui.conversation import ConversationView
-from replayscope.tui.dialogs import Help, Prompt
+from replayscope.tui.dialogs import Help, InputDialog
 from replayscope.tui.feeds import Feed
-from replayscope.tui.lists import Rows
+from replayscope.tui.lists import RowList
 from replayscope.tui.playhead import Playhead
 
 ACTIONS = [
@@ -65,7 +65,7 @@ class Actions(Screen[None]):
     def __init__(self, feed: Feed) -> None:
         super().__init__()
         self.feed, self.playhead = feed, Playhead(feed.history)
-        self.conversation, self.detail = ConversationView(), Rows(id="detail")
+        self.conversation, self.detail = ConversationView(), RowList(id="detail")
         self.detail_mode = "frame"
         self.shows_discarded = False
         self.hits: list[Hit] = []
@@ -85,10 +85,10 @@ class Actions(Screen[None]):
             self.playhead.go(moment)
             self.repaint(to_end=True)
 
-    def bring_up(self, pane: Rows) -> None:
+    def bring_up(self, pane: RowList) -> None:
         """On a narrow screen, the side panes share one place."""
         if not pane.has_class("-shown"):
-            for each in self.query("#side Rows"):
+            for each in self.query("#side RowList"):
                 each.set_class(each is pane, "-shown")
             self.call_after_refresh(self.repaint)
 
@@ -100,7 +100,7 @@ class Actions(Screen[None]):
             except ReplayscopeError as error:
                 self.tell(error, is_error=True)
 
-        self.app.push_screen(Prompt(title, hint), answered)
+        self.app.push_screen(InputDialog(title, hint), answered)
 
     def action_step(self, direction: int) -> None:
         moments = self.playhead.history.moments
@@ -222,10 +222,10 @@ class Actions(Screen[None]):
         self._ask(f"Note at frame {self.playhead.snapshot.frame}", "What happened here?", keep)
 
     def action_pane(self, direction: int) -> None:
-        order = [self.conversation, *self.query("#side Rows").results(Rows)]
+        order = [self.conversation, *self.query("#side RowList").results(RowList)]
         place = order.index(self.focused) if self.focused in order else 0
         chosen = order[(place + direction) % len(order)]
-        if isinstance(chosen, Rows):
+        if isinstance(chosen, RowList):
             self.bring_up(chosen)
         self.minimize()
         self.set_focus(chosen)

@@ -15,7 +15,7 @@ from replayscope.present.text import inert_line
 from replayscope.tui.actions import ACTIONS
 from replayscope.tui.comparison import Comparison, ComparisonScreen
 from replayscope.tui.dialogs import Picker
-from replayscope.tui.explorer import Explorer
+from replayscope.tui.explorer import ExplorerScreen
 from replayscope.tui.feeds import Choices, Feed
 
 Opening = Feed | Choices | Comparison
@@ -49,10 +49,10 @@ class ReplayscopeApp(App[None]):
             self.pop_screen()
         else:
             self._feeds.append(opening)
-            self.push_screen(Explorer(opening))
+            self.push_screen(ExplorerScreen(opening))
 
-    @on(Explorer.Mixed)
-    def _mixed(self, event: Explorer.Mixed) -> None:
+    @on(ExplorerScreen.Mixed)
+    def _mixed(self, event: ExplorerScreen.Mixed) -> None:
         self._open(event.choices)
 
     @on(Picker.Opened)
@@ -63,7 +63,7 @@ class ReplayscopeApp(App[None]):
             self.notify(inert_line(str(error)), severity="error", markup=False)
 
     def get_system_commands(self, screen: Screen[Any]) -> Iterable[SystemCommand]:
-        if isinstance(screen, Explorer):
+        if isinstance(screen, ExplorerScreen):
             for binding in ACTIONS:
                 key = self.get_key_display(binding.with_key(binding.key.split(",")[0]))
                 run = partial(screen.run_action, binding.action)

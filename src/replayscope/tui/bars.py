@@ -12,18 +12,18 @@ from textual.widget import Widget
 from replayscope.core.query.snapshot import Moment
 from replayscope.present.landmarks import LOOKS
 from replayscope.tui.playhead import Playhead
-from replayscope.tui.styles import Run, strip_of
+from replayscope.tui.styles import StyledText, strip_of
 
 
-class Bar(Widget):
+class StatusBar(Widget):
     """Runs on the left, and on the right a text whose start gives way when there is no room."""
 
     def __init__(self, *, id: str) -> None:
         super().__init__(id=id)
-        self.runs: Sequence[Run] = ()
+        self.runs: Sequence[StyledText] = ()
         self.right = ""
 
-    def show(self, runs: Sequence[Run], right: str = "") -> None:
+    def show(self, runs: Sequence[StyledText], right: str = "") -> None:
         if (runs, right) != (self.runs, self.right):
             self.runs, self.right = runs, right
             self.refresh()
@@ -40,7 +40,7 @@ class Bar(Widget):
         return strip_of(runs, self.app.current_theme.dark, self.rich_style, self.size.width)
 
 
-class Hints(Bar):
+class Hints(StatusBar):
     """As many keys as fit, and always the last, which is the way out."""
 
     def __init__(self, *pairs: tuple[str, str]) -> None:
@@ -70,7 +70,7 @@ class Timeline(Widget):
         stops, width = (self.playhead.axis.last if self.playhead else 0) + 1, self.size.width
         return range(-(-column * stops // width), -(-(column + 1) * stops // width))
 
-    def _landmark(self, column: int) -> tuple[Run, int] | None:
+    def _landmark(self, column: int) -> tuple[StyledText, int] | None:
         stops = self._stops(column)
         for kind, (glyph, tone) in reversed(LOOKS.items()):
             places = self.playhead.landmarks.stops.get(kind, []) if self.playhead else []
@@ -81,7 +81,7 @@ class Timeline(Widget):
 
     def render_line(self, y: int) -> Strip:
         playhead, width = self.playhead, self.size.width
-        runs: list[Run] = []
+        runs: list[StyledText] = []
         if playhead:
 
             def column_of(moment: Moment) -> int:

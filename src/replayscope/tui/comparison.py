@@ -13,8 +13,8 @@ from replayscope.core.diff.differences import Difference
 from replayscope.present import plain
 from replayscope.present.text import inert, inert_line
 from replayscope.tui.bars import Hints
-from replayscope.tui.lists import Rows
-from replayscope.tui.styles import Run, wrap
+from replayscope.tui.lists import RowList
+from replayscope.tui.styles import StyledText, wrap
 
 _PAGE = 200
 
@@ -25,20 +25,25 @@ class Comparison(NamedTuple):
     second: str
 
 
-def _beside(left: list[Run], right: list[Run], half: int) -> list[list[Run]]:
+def _beside(left: list[StyledText], right: list[StyledText], half: int) -> list[list[StyledText]]:
     return [
         [
             *one,
             ("muted", " " * max(0, half + 1 - sum(cell_len(text) for _, text in one)) + "│ "),
             *other,
         ]
-        for one, other in zip_longest(wrap(left, half), wrap(right, half), fillvalue=list[Run]())
+        for one, other in zip_longest(
+            wrap(left, half), wrap(right, half), fillvalue=list[StyledText]()
+        )
     ]
 
 
-def _rows_of(difference: Difference, half: int) -> list[list[Run]]:
+def _rows_of(difference: Difference, half: int) -> list[list[StyledText]]:
     glyph, tone = plain.CHANGE_LOOKS[difference.change]
-    rows: list[list[Run]] = [[], [(f"{tone} bold", f"{glyph} {inert_line(difference.summary)}")]]
+    rows: list[list[StyledText]] = [
+        [],
+        [(f"{tone} bold", f"{glyph} {inert_line(difference.summary)}")],
+    ]
     for field in difference.fields[:50]:
         was, now = (
             [("muted", inert_line(f"{field.path}: ")), (look, inert_line(text))]
@@ -68,7 +73,7 @@ class ComparisonScreen(Screen[None]):
         self._comparison, self._start = comparison, 0
 
     def compose(self) -> ComposeResult:
-        yield Rows(id="comparison")
+        yield RowList(id="comparison")
         yield Hints(("↑↓", "scroll"), ("n N", f"next or previous {_PAGE}"), ("q", "quit"))
 
     def on_resize(self) -> None:
@@ -78,11 +83,11 @@ class ComparisonScreen(Screen[None]):
         rows += _beside([("user", inert_line(first))], [("user", inert_line(second))], half)
         for difference in diff.first(self._start + _PAGE)[self._start :]:
             rows += _rows_of(difference, half)
-        self.query_one(Rows).show_lines(rows)
+        self.query_one(RowList).show_lines(rows)
 
     def action_page(self, direction: int) -> None:
         start = max(0, self._start + direction * _PAGE)
         if len(self._comparison.diff.first(start + 1)) > start:
             self._start = start
             self.on_resize()
-            self.query_one(Rows).scroll_home(animate=False)
+            self.query_one(RowList).scroll_home(animate=False)

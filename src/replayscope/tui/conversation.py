@@ -12,7 +12,7 @@ from textual.widget import Widget
 from replayscope.core.query.search import Hit
 from replayscope.present.conversation import Conversation, Entry
 from replayscope.present.plain import heading_of, margins, shortened
-from replayscope.tui.styles import Indented, Joined, Lines, Run, strip_of, text_lines, wrap
+from replayscope.tui.styles import Indented, Joined, Lines, StyledText, strip_of, text_lines, wrap
 
 _LOOKS = {"preview": "provisional italic", "discarded": "muted strike", "aside": "muted italic"}
 _COLLAPSED = {"message": (40, 4000), "preview": (40, 4000), "discarded": (20, 2000)}
@@ -142,7 +142,7 @@ class ConversationView(Widget, can_focus=True):
             return height - 1 if self._rows[0] != (0, 0) else None
         return self._top[0] * (height - 1) // len(self._conversation or [0])
 
-    def _marked(self, runs: Sequence[Run]) -> Sequence[Run]:
+    def _marked(self, runs: Sequence[StyledText]) -> Sequence[StyledText]:
         if not self.words:
             return runs
         pattern = re.compile(f"({'|'.join(map(re.escape, self.words))})", re.IGNORECASE)

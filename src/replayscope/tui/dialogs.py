@@ -15,8 +15,8 @@ from replayscope.present.landmarks import LOOKS
 from replayscope.present.text import inert_line
 from replayscope.tui.bars import Hints
 from replayscope.tui.feeds import Choice, Choices
-from replayscope.tui.lists import Rows
-from replayscope.tui.styles import Run
+from replayscope.tui.lists import RowList
+from replayscope.tui.styles import StyledText
 
 KEYS = {
     "Time travel": [
@@ -45,7 +45,7 @@ KEYS = {
 }
 
 
-class Prompt(ModalScreen[str | None]):
+class InputDialog(ModalScreen[str | None]):
     BINDINGS: ClassVar[list[BindingType]] = [Binding("escape", "dismiss", show=False)]
 
     def __init__(self, title: str, hint: str) -> None:
@@ -60,7 +60,7 @@ class Prompt(ModalScreen[str | None]):
         self.dismiss(event.value.strip())
 
 
-def _help_rows() -> Iterator[list[Run]]:
+def _help_rows() -> Iterator[list[StyledText]]:
     for title, keys in KEYS.items():
         yield [("user bold", title)]
         yield from ([("warning", f"  {key:<11}"), ("", what)] for key, what in keys)
@@ -79,12 +79,12 @@ class Help(ModalScreen[None]):
     ]
 
     def compose(self) -> ComposeResult:
-        rows = Rows(id="help")
+        rows = RowList(id="help")
         rows.border_title = "Keys · Esc closes"
         yield rows
 
     def on_mount(self) -> None:
-        self.query_one(Rows).show_lines(list(_help_rows()))
+        self.query_one(RowList).show_lines(list(_help_rows()))
 
 
 class Picker(Screen[None]):
@@ -104,7 +104,7 @@ class Picker(Screen[None]):
     def __init__(self, choices: Choices) -> None:
         super().__init__()
         self._all = self._shown = choices.items
-        self._rows = Rows(id="choices")
+        self._rows = RowList(id="choices")
         self._rows.can_focus = False
         self._rows.border_title = Content(inert_line(choices.title))
 
@@ -120,7 +120,7 @@ class Picker(Screen[None]):
         room = max(20, self.app.size.width - 34)
         width = min(room, max((len(choice.name) for choice in self._shown), default=0))
 
-        def row(index: int) -> list[Run]:
+        def row(index: int) -> list[StyledText]:
             name, detail, _ = self._shown[index]
             name = name if len(name) <= width else "…" + name[1 - width :]
             return [("", f" {inert_line(name):<{width}}  "), ("muted", inert_line(detail))]
@@ -141,7 +141,7 @@ class Picker(Screen[None]):
         if self._shown:
             self.post_message(self.Opened(self._shown[self._rows.current or 0]))
 
-    @on(Rows.Chosen)
-    def _clicked(self, event: Rows.Chosen) -> None:
+    @on(RowList.Chosen)
+    def _clicked(self, event: RowList.Chosen) -> None:
         self._show(event.index)
         self.on_input_submitted()

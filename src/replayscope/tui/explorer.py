@@ -19,11 +19,11 @@ from replayscope.present.conversation import Conversation
 from replayscope.present.text import inert_line, joined
 from replayscope.tui import panes
 from replayscope.tui.actions import ACTIONS, Actions
-from replayscope.tui.bars import Bar, Hints, Timeline
+from replayscope.tui.bars import Hints, StatusBar, Timeline
 from replayscope.tui.feeds import Choices, Feed
-from replayscope.tui.lists import Rows
+from replayscope.tui.lists import RowList
 from replayscope.tui.playhead import Playhead
-from replayscope.tui.styles import Run
+from replayscope.tui.styles import StyledText
 
 _TICK, _PLAYING_TICK = 0.1, 0.03
 _HINTS = (
@@ -47,7 +47,7 @@ _DETAILS = {
 }
 
 
-class Explorer(Actions):
+class ExplorerScreen(Actions):
     BINDINGS: ClassVar[list[BindingType]] = list(ACTIONS)
     AUTO_FOCUS = "#conversation"
 
@@ -58,8 +58,8 @@ class Explorer(Actions):
 
     def __init__(self, feed: Feed) -> None:
         super().__init__(feed)
-        self._turns, self._frames = Rows(id="turns"), Rows(id="frames")
-        self._timeline, self._status = Timeline(), Bar(id="status")
+        self._turns, self._frames = RowList(id="turns"), RowList(id="frames")
+        self._timeline, self._status = Timeline(), StatusBar(id="status")
         self._painted: object = None
         self._notes_of: object = None
         self._titles: dict[Widget, str] = {}
@@ -87,7 +87,7 @@ class Explorer(Actions):
         self.call_after_refresh(self.repaint)
 
     def on_descendant_focus(self, event: events.DescendantFocus) -> None:
-        if isinstance(event.widget, Rows):
+        if isinstance(event.widget, RowList):
             self.bring_up(event.widget)
 
     def _tick(self) -> None:
@@ -155,7 +155,7 @@ class Explorer(Actions):
         playhead = self.playhead
         history = playhead.history
         tone, state = self.feed.state()
-        runs: list[Run] = [
+        runs: list[StyledText] = [
             (f"{tone} bold", f"{'●' if tone == 'good' else '○'} {inert_line(state)}")
         ]
         if not playhead.is_following:
@@ -174,8 +174,8 @@ class Explorer(Actions):
     def _timeline_picked(self, event: Timeline.Picked) -> None:
         self.go(event.moment)
 
-    @on(Rows.Chosen)
-    def _row_chosen(self, event: Rows.Chosen) -> None:
+    @on(RowList.Chosen)
+    def _row_chosen(self, event: RowList.Chosen) -> None:
         history = self.playhead.history
         if event.rows is self._turns:
             self.go(end_of(history, history.at().turn_logs[event.index]))

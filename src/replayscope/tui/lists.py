@@ -10,10 +10,10 @@ from textual.message import Message
 from textual.scroll_view import ScrollView
 from textual.strip import Strip
 
-from replayscope.tui.styles import Lines, Run, strip_of
+from replayscope.tui.styles import Lines, StyledText, strip_of
 
 
-class Rows(ScrollView, can_focus=True):
+class RowList(ScrollView, can_focus=True):
     """Any number of rows. With a `current` row, the arrow keys and clicks ask to move it."""
 
     BINDINGS: ClassVar[list[BindingType]] = [
@@ -24,18 +24,18 @@ class Rows(ScrollView, can_focus=True):
     ]
 
     class Chosen(Message):
-        def __init__(self, rows: "Rows", index: int, *, clicked: bool = False) -> None:
+        def __init__(self, rows: "RowList", index: int, *, clicked: bool = False) -> None:
             super().__init__()
             self.rows, self.index, self.clicked = rows, index, clicked
 
         @property
-        def control(self) -> "Rows":
+        def control(self) -> "RowList":
             return self.rows
 
     def __init__(self, *, id: str) -> None:
         super().__init__(id=id)
         self._count = 0
-        self._row: Callable[[int], Sequence[Run]] = lambda _: ()
+        self._row: Callable[[int], Sequence[StyledText]] = lambda _: ()
         self.current: int | None = None
 
     @property
@@ -43,7 +43,7 @@ class Rows(ScrollView, can_focus=True):
         return self.scrollable_content_region.width
 
     def show(
-        self, count: int, row: Callable[[int], Sequence[Run]], current: int | None = None
+        self, count: int, row: Callable[[int], Sequence[StyledText]], current: int | None = None
     ) -> None:
         has_moved = current != self.current
         self._count, self._row, self.current = count, row, current

@@ -17,12 +17,12 @@ from replayscope.present.steps import effects, step_line
 from replayscope.present.text import SEVERITY_LOOKS, inert_line, joined, size_text, status_look
 from replayscope.present.waterfall import waterfall
 from replayscope.tui.playhead import Playhead
-from replayscope.tui.styles import Joined, Lines, Run, text_lines, wrapped
+from replayscope.tui.styles import Joined, Lines, StyledText, text_lines, wrapped
 
 _DIFFERENCES_SHOWN = 30
 
 
-def turn_row(playhead: Playhead, index: int) -> list[Run]:
+def turn_row(playhead: Playhead, index: int) -> list[StyledText]:
     """Turns that are still to come show dimmed, as they will end."""
     snapshot = playhead.snapshot
     is_future = index >= len(snapshot.turn_logs)
@@ -30,7 +30,7 @@ def turn_row(playhead: Playhead, index: int) -> list[Run]:
     log = snapshot.turn_logs[index]
     glyph, tone = status_look(snapshot.turn(log).status)
     findings = playhead.landmarks.findings_by_turn[log.id]
-    runs: list[Run] = [
+    runs: list[StyledText] = [
         (tone, f"{index + 1:>3} {glyph} "),
         ("warning", f"⚑{findings} " if findings else ""),
         ("", inert_line(turn_detail(snapshot, log, brief=True))),
@@ -38,7 +38,7 @@ def turn_row(playhead: Playhead, index: int) -> list[Run]:
     return [("muted dim", text) for _, text in runs] if is_future else runs
 
 
-def frame_row(playhead: Playhead, step: int) -> list[Run]:
+def frame_row(playhead: Playhead, step: int) -> list[StyledText]:
     first = playhead.history.steps.frames(step).start
     try:
         tone, glyph, text = step_line(playhead.history, step)
@@ -54,7 +54,7 @@ def frame_row(playhead: Playhead, step: int) -> list[Run]:
     ]
 
 
-def finding_row(finding: Finding) -> list[Run]:
+def finding_row(finding: Finding) -> list[StyledText]:
     glyph, tone = SEVERITY_LOOKS[finding.severity]
     title = f"{glyph} {finding.code} "
     return [("muted", f"{finding.frame:>5} "), (tone, title), ("", inert_line(finding.message))]
@@ -125,7 +125,7 @@ def waterfall_detail(playhead: Playhead, width: int) -> Lines:
         return [[("muted italic", "There are no times to draw yet.")]]
     length = max(bar.end for bar in bars) or 1.0
     track = max(4, width - 29)
-    rows: list[list[Run]] = [
+    rows: list[list[StyledText]] = [
         [("muted", joined(f"Turn {len(logs)}", span_text(length), count_of(len(bars), "span")))]
     ]
     for bar in bars:

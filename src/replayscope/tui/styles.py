@@ -29,7 +29,7 @@ _JSON_TOKEN = re.compile(r'("(?:[^"\\\n]|\\.)*"?)(:)?|\b(?:true|false|null)\b|-?
 _FENCE = re.compile(r"^```(\w*)[^\n]*\n(.*?)(?=^```|\Z)(?:```)?", re.MULTILINE | re.DOTALL)
 _CODE_TONES = {"Keyword": "assistant", "String": "good", "Number": "warning", "Comment": "muted"}
 _WORD = re.compile(r"\S+\s*|\s+")
-Run = tuple[str, str]
+StyledText = tuple[str, str]
 """A look, which is tone names and attributes joined by spaces, and inert text."""
 
 
@@ -42,7 +42,9 @@ def style_of(look: str, dark: bool) -> Style:
     )
 
 
-def strip_of(runs: Iterable[Run], dark: bool, base: Style, width: int, extra: str = "") -> Strip:
+def strip_of(
+    runs: Iterable[StyledText], dark: bool, base: Style, width: int, extra: str = ""
+) -> Strip:
     segments = [
         Segment(text, base + style_of(f"{look} {extra}", dark)) for look, text in runs if text
     ]
@@ -51,12 +53,12 @@ def strip_of(runs: Iterable[Run], dark: bool, base: Style, width: int, extra: st
 
 class Lines(Protocol):
     def __len__(self) -> int: ...
-    def __getitem__(self, index: int, /) -> Sequence[Run]: ...
+    def __getitem__(self, index: int, /) -> Sequence[StyledText]: ...
 
 
-def wrap(runs: Iterable[Run], width: int) -> list[list[Run]]:
+def wrap(runs: Iterable[StyledText], width: int) -> list[list[StyledText]]:
     """Break at line ends, and between words where it can."""
-    rows: list[list[Run]] = [[]]
+    rows: list[list[StyledText]] = [[]]
     room = width = max(width, 4)
     for look, text in runs:
         for number, line in enumerate(text.replace("\t", "    ").split("\n")):
@@ -82,7 +84,7 @@ def wrap(runs: Iterable[Run], width: int) -> list[list[Run]]:
     return rows
 
 
-def _json_runs(text: str, look: str) -> Iterator[Run]:
+def _json_runs(text: str, look: str) -> Iterator[StyledText]:
     done = 0
     for token in _JSON_TOKEN.finditer(text):
         yield look, text[done : token.start()]
@@ -91,7 +93,7 @@ def _json_runs(text: str, look: str) -> Iterator[Run]:
     yield look, text[done:]
 
 
-def _prose_runs(text: str, look: str) -> Iterator[Run]:
+def _prose_runs(text: str, look: str) -> Iterator[StyledText]:
     done = 0
     for fence in _FENCE.finditer(text):
         from pygments.lexers import get_lexer_by_name
@@ -125,7 +127,7 @@ class _Huge:
     def __len__(self) -> int:
         return self._starts[-1]
 
-    def __getitem__(self, index: int) -> list[Run]:
+    def __getitem__(self, index: int) -> list[StyledText]:
         number = bisect_right(self._starts, index) - 1
         line, row = self._lines[number], index - self._starts[number]
         step = self._width if line.isascii() else self._width // 2
@@ -145,13 +147,13 @@ def text_lines(text: str, is_json: bool, look: str, width: int) -> Lines:
 
 
 class Indented:
-    def __init__(self, lines: Lines, first: Run, rest: Run) -> None:
+    def __init__(self, lines: Lines, first: StyledText, rest: StyledText) -> None:
         self._lines, self._first, self._rest = lines, first, rest
 
     def __len__(self) -> int:
         return len(self._lines)
 
-    def __getitem__(self, index: int) -> list[Run]:
+    def __getitem__(self, index: int) -> list[StyledText]:
         return [self._rest if index else self._first, *self._lines[index]]
 
 
@@ -169,17 +171,17 @@ class Joined:
     def start_of(self, group: int) -> int:
         return self._starts[group]
 
-    def __getitem__(self, index: int) -> Sequence[Run]:
+    def __getitem__(self, index: int) -> Sequence[StyledText]:
         group = self.group_of(index)
         return self._groups[group][index - self._starts[group]]
 
 
-def wrapped(lines: Iterable[Pieces], width: int) -> list[list[Run]]:
+def wrapped(lines: Iterable[Pieces], width: int) -> list[list[StyledText]]:
     """Lines from `present`, with what spills over kept to the line's own margin."""
-    rows: list[list[Run]] = []
+    rows: list[list[StyledText]] = []
     for line in lines:
         has_margin = len(line) > 1 and line[0][1].isspace()
-        margin: list[Run] = [line[0]] if has_margin else []
+        margin: list[StyledText] = [line[0]] if has_margin else []
         room = width - sum(len(text) for _, text in margin)
         rows += ([*margin, *row] for row in wrap(line[has_margin:], room))
     return rows

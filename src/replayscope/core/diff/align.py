@@ -12,7 +12,7 @@ _WORD = re.compile(r"\s+|[^\W\u2e80-\ud7ff]+|\S")
 Items = Sequence[Hashable]
 
 
-class Run(NamedTuple):
+class SharedStretch(NamedTuple):
     """A stretch that the two sequences share."""
 
     left: int
@@ -25,32 +25,32 @@ class Words(NamedTuple):
     text: str
 
 
-def shared_runs(left: Items, right: Items) -> list[Run]:
+def shared_runs(left: Items, right: Items) -> list[SharedStretch]:
     """Items are told apart by their hashes."""
     return [run for run in _runs(left, right, 0, 0, may_anchor=True) if run.length]
 
 
 def gaps(
-    runs: list[Run], left_length: int, right_length: int
-) -> Iterator[tuple[range, range, Run]]:
+    runs: list[SharedStretch], left_length: int, right_length: int
+) -> Iterator[tuple[range, range, SharedStretch]]:
     """Each shared run, after what each side has before it. The last run is empty."""
     left = right = 0
-    for run in [*runs, Run(left_length, right_length, 0)]:
+    for run in [*runs, SharedStretch(left_length, right_length, 0)]:
         yield range(left, run.left), range(right, run.right), run
         left, right = run.left + run.length, run.right + run.length
 
 
-def _runs(a: Items, b: Items, a0: int, b0: int, *, may_anchor: bool) -> Iterator[Run]:
+def _runs(a: Items, b: Items, a0: int, b0: int, *, may_anchor: bool) -> Iterator[SharedStretch]:
     from rapidfuzz.distance import Indel, Postfix, Prefix
 
     head = Prefix.similarity(a, b)
     tail = min(Postfix.similarity(a, b), len(a) - head, len(b) - head)
-    yield Run(a0, b0, head)
-    last = Run(a0 + len(a) - tail, b0 + len(b) - tail, tail)
+    yield SharedStretch(a0, b0, head)
+    last = SharedStretch(a0 + len(a) - tail, b0 + len(b) - tail, tail)
     a, b, a0, b0 = a[head : len(a) - tail], b[head : len(b) - tail], a0 + head, b0 + head
     if a and b and len(a) * len(b) <= _EXACT_CELLS:
         for block in Indel.opcodes(a, b).as_matching_blocks():
-            yield Run(a0 + block.a, b0 + block.b, block.size)
+            yield SharedStretch(a0 + block.a, b0 + block.b, block.size)
     elif a and b and may_anchor:
         i = j = 0
         for next_i, next_j in [*_anchors(a, b), (len(a), len(b))]:

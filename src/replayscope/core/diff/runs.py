@@ -32,7 +32,7 @@ class _Said(NamedTuple):
     shape: Hashable
 
 
-class _Part(NamedTuple):
+class _TurnMessages(NamedTuple):
     """A turn with its messages. Imported messages belong to no turn."""
 
     number: int | None
@@ -40,9 +40,11 @@ class _Part(NamedTuple):
     said: list[_Said]
 
 
-def _parts(snapshot: Snapshot) -> list[_Part]:
-    parts: dict[str | None, _Part] = {None: _Part(None, None, [])}
-    parts |= {turn.id: _Part(number, turn, []) for number, turn in enumerate(snapshot.turns, 1)}
+def _parts(snapshot: Snapshot) -> list[_TurnMessages]:
+    parts: dict[str | None, _TurnMessages] = {None: _TurnMessages(None, None, [])}
+    parts |= {
+        turn.id: _TurnMessages(number, turn, []) for number, turn in enumerate(snapshot.turns, 1)
+    }
     for message in snapshot.messages:
         content = [without_ids(block) for block in blocks.objects(message.content)]
         key = (message.role, _canonical(content))
@@ -69,7 +71,7 @@ def _pair(
             yield left[run.left + step], right[run.right + step]
 
 
-_TURN_KEYS: list[Callable[[_Part], Hashable]] = [
+_TURN_KEYS: list[Callable[[_TurnMessages], Hashable]] = [
     lambda part: tuple(said.key for said in part.said),
     lambda part: part.said[0].key if part.said else None,
     lambda part: part.turn is None,
@@ -130,7 +132,7 @@ def _both(first: int | None, second: int | None) -> str:
     return str(first) if first == second else f"{first}/{second}"
 
 
-def _outcome(was: _Part, now: _Part) -> Iterator[Difference]:
+def _outcome(was: _TurnMessages, now: _TurnMessages) -> Iterator[Difference]:
     if not was.turn or not now.turn:
         return
     found = turn_difference(

@@ -13,17 +13,17 @@ from replayscope.core.model.facts import NEVER, Attempt, EndReason, PreviewLog, 
 from replayscope.core.wording import clip, excerpts_at_difference
 
 KINDS = frozenset({"text", "thinking", "tool_arguments"})
-Key = tuple[str | int, int, str]
+PreviewKey = tuple[str | int, int, str]
 
 
 class _Streaming(Struct, gc=False):
     """The working state of an unfinished turn that has had deltas."""
 
     log: TurnLog
-    open: dict[Key, PreviewLog] = field(default_factory=dict)
+    open: dict[PreviewKey, PreviewLog] = field(default_factory=dict)
     unsaved: list[PreviewLog] = field(default_factory=list)
     """Dropped for a gap, so their message may yet land."""
-    blocked: set[Key] = field(default_factory=set)
+    blocked: set[PreviewKey] = field(default_factory=set)
     saved_iteration: int = 0
     last_loss: int = 0
     stale_attempts: set[int] = field(default_factory=set)
@@ -95,7 +95,7 @@ class Previews:
         return slot in self._saved_ids
 
     def _in_line(
-        self, turn: _Streaming, key: Key, offsets: list[int | None], frame: int
+        self, turn: _Streaming, key: PreviewKey, offsets: list[int | None], frame: int
     ) -> Iterator[tuple[int, int]]:
         """Each fragment that fits, with the bytes before it. Skips repeats, and stops at a jump."""
         for position, offset in enumerate(offsets):
@@ -113,7 +113,7 @@ class Previews:
                 return
 
     def _begin(
-        self, turn: _Streaming, key: Key, run: Deltas, frame: int, emitted: datetime | None
+        self, turn: _Streaming, key: PreviewKey, run: Deltas, frame: int, emitted: datetime | None
     ) -> PreviewLog:
         preview = turn.open[key] = PreviewLog(
             turn.log.id,

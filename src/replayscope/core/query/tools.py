@@ -38,12 +38,12 @@ class ToolBlock(msgspec.Struct, gc=False):
         return blocks.bodies(self.message.raw_content)[self.position].text
 
 
-Key = str | tuple[str, str]
-Index = dict[Key, ToolBlock | list[ToolBlock]]
+CallKey = str | tuple[str, str]
+Index = dict[CallKey, ToolBlock | list[ToolBlock]]
 """An id is seldom used twice, and then its blocks are listed by sequence."""
 
 
-def _key(call_id: str, thread_id: str) -> Key:
+def _key(call_id: str, thread_id: str) -> CallKey:
     return call_id if thread_id == MAIN else (thread_id, call_id)
 
 

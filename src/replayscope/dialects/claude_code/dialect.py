@@ -27,7 +27,7 @@ from replayscope.dialects.anthropic import CLEAN_STOPS
 from replayscope.dialects.claude_code import lines
 from replayscope.dialects.claude_code.agents import SubAgents
 from replayscope.dialects.claude_code.chain import Chain
-from replayscope.dialects.claude_code.lines import MADE_UP, TALK, Kind, LogLine, Spoken
+from replayscope.dialects.claude_code.lines import MADE_UP, TALK, LineKind, LogLine, Spoken
 from replayscope.dialects.claude_code.queue import PromptQueue, as_content
 from replayscope.dialects.claude_code.sessions import SessionNames
 from replayscope.dialects.claude_code.transcript import Transcript, new_message
@@ -182,7 +182,7 @@ class ClaudeCode(Dialect):
     def _before_main(
         self,
         line: LogLine,
-        kind: Kind | None,
+        kind: LineKind | None,
         message: Message,
         update: Update,
         events: list[Event],
@@ -225,7 +225,7 @@ class ClaudeCode(Dialect):
 
     @staticmethod
     def _advance(
-        turns: Turns, line: LogLine, kind: Kind | None, message: Message, *, is_known: bool
+        turns: Turns, line: LogLine, kind: LineKind | None, message: Message, *, is_known: bool
     ) -> None:
         """Give the message its turn, and say what it does to that."""
         said, time = line.message, message.created_at

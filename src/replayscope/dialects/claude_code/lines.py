@@ -9,7 +9,7 @@ from msgspec import Raw, Struct, field
 from replayscope.core.json_values import Object
 from replayscope.core.model.frames import Payload
 
-Kind = Literal[
+LineKind = Literal[
     "prompt", "result", "command", "notification", "note", "interruption", "compaction summary"
 ]
 TALK = ("user", "assistant")
@@ -142,7 +142,7 @@ def content_of(raw: Raw | bytes) -> bytes:
     return b'[{"type":"text","text":%s}]' % content
 
 
-def kind_of(content: bytes, line: LogLine | None = None) -> Kind:
+def kind_of(content: bytes, line: LogLine | None = None) -> LineKind:
     """Most `user` lines are not a person's prompt."""
     if _RESULT_OPENING(content):
         return "result"

@@ -5,7 +5,7 @@ from datetime import datetime
 from replayscope.core.json_values import Object
 from replayscope.core.model.events import Change
 
-Start = tuple[str | None, datetime | None]
+Cause = tuple[str | None, datetime | None]
 """A line's id and its time."""
 
 
@@ -17,7 +17,7 @@ class Turns:
         self.open_calls = False
         """Whether the last line of work leaves the model with more to do."""
         self.worked_at: datetime | None = None
-        self.cause: Start | None = None
+        self.cause: Cause | None = None
         """The command or notification that will have begun a turn, if the model answers it."""
         self.changes: list[Change] = []
 

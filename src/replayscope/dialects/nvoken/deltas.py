@@ -14,7 +14,7 @@ from replayscope.core.model.frames import Payload
 from replayscope.dialects.nvoken.rows import Time
 
 
-class _Fragment(Struct, gc=False, kw_only=True):
+class _DeltaTail(Struct, gc=False, kw_only=True):
     """The fields that do not say which preview a delta is for."""
 
     delta: str
@@ -25,7 +25,7 @@ class _Fragment(Struct, gc=False, kw_only=True):
     type: str | None = None
 
 
-class _Delta(_Fragment, kw_only=True):
+class _Delta(_DeltaTail, kw_only=True):
     session_id: str | None = None
     invocation_id: str | None = None
     turn_id: str | None = None
@@ -49,10 +49,10 @@ class DeltaReader:
         text = [("delta", str, msgspec.field(name=key))]
         whole = msgspec.defstruct("Delta", text, bases=(_Delta,), kw_only=True)
         tail = msgspec.defstruct(
-            "Tail", text, bases=(_Fragment,), kw_only=True, forbid_unknown_fields=True
+            "Tail", text, bases=(_DeltaTail,), kw_only=True, forbid_unknown_fields=True
         )
         self._decode = msgspec.json.Decoder[_Delta](whole).decode
-        self._decode_tails = msgspec.json.Decoder[_Fragment](tail).decode_lines
+        self._decode_tails = msgspec.json.Decoder[_DeltaTail](tail).decode_lines
 
     def runs(self, payloads: list[Payload]) -> list[Deltas]:
         if len(payloads) > 2:
@@ -86,7 +86,7 @@ class DeltaReader:
             raise ValueError("the tails are not the whole of each fragment")
         return self._run(first, rest)
 
-    def _run(self, first: _Delta, fragments: Sequence[_Fragment]) -> Deltas:
+    def _run(self, first: _Delta, fragments: Sequence[_DeltaTail]) -> Deltas:
         turn_id = first.turn_id or first.invocation_id
         if turn_id is None:
             raise ValueError("it names no turn")

@@ -46,7 +46,7 @@ _ROW_PLACES = (
 )
 
 
-class _Signal(Struct):
+class _SmallFrame(Struct):
     """The small frames: a resync, a closing, an admission."""
 
     session_id: str | None = None
@@ -64,7 +64,7 @@ _decode_type = msgspec.json.Decoder(_Typed).decode
 
 
 def _accepted(data: Payload) -> Update:
-    signal = msgspec.json.decode(data, type=_Signal)
+    signal = msgspec.json.decode(data, type=_SmallFrame)
     if not signal.invocation_id or not signal.status:
         raise ValueError("it names no turn and status")
     change = Change(signal.invocation_id, signal.status)
@@ -72,12 +72,12 @@ def _accepted(data: Payload) -> Update:
 
 
 def _resync(data: Payload) -> Resync:
-    signal = msgspec.json.decode(data, type=_Signal)
+    signal = msgspec.json.decode(data, type=_SmallFrame)
     return Resync(signal.turn_id or signal.invocation_id)
 
 
 def _closing(data: Payload) -> Closing:
-    signal = msgspec.json.decode(data, type=_Signal)
+    signal = msgspec.json.decode(data, type=_SmallFrame)
     return Closing(signal.reason or "rotate", signal.invocation_id)
 
 

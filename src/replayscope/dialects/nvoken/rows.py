@@ -72,7 +72,7 @@ class _Compaction(Struct):
     status: str | None = None
 
 
-class _Rows(Struct, gc=False, kw_only=True):
+class _WireRows(Struct, gc=False, kw_only=True):
     """A `transcript.update`, or a page of the transcript."""
 
     session_id: str | None = None
@@ -101,7 +101,7 @@ class _List(Struct):
     has_more: bool = False
 
 
-decode_rows = msgspec.json.Decoder(_Rows).decode
+decode_rows = msgspec.json.Decoder(_WireRows).decode
 decode_keys = msgspec.json.Decoder(dict[str, Raw]).decode
 
 
@@ -129,7 +129,7 @@ def read_update(data: Payload) -> Update:
     return update_from(decode_rows(data))
 
 
-def update_from(rows: _Rows) -> Update:
+def update_from(rows: _WireRows) -> Update:
     # Only generation 1 gives turn streams frames of their own, so only there does the name tell.
     is_whole = rows.resume_cursor is not None
     cursor = rows.resume_cursor or rows.cursor
@@ -227,7 +227,7 @@ def read_items(items: list[Raw], *, more: bool = False) -> Update:
     keys = decode_keys(items[0]) if items else {}
     if "sequence" in keys:
         rows = [msgspec.json.decode(item, type=_Message) for item in items]
-        update = update_from(_Rows(messages=rows, has_more=more))
+        update = update_from(_WireRows(messages=rows, has_more=more))
         update.source = "page"
         return update
     if "summary" in keys:

@@ -53,7 +53,7 @@ class Asked:
         return place < len(self.groups) and self.groups[place][0][0] == "assistant"
 
 
-class Conversation(Struct, eq=False):
+class Dialogue(Struct, eq=False):
     id: str
     rounds: list["Round"] = field(default_factory=list)
     parent_id: str | None = None
@@ -62,7 +62,7 @@ class Conversation(Struct, eq=False):
 class Round(Struct, eq=False):
     """One request of a conversation, however often it was tried."""
 
-    conversation: Conversation
+    conversation: Dialogue
     position: int
     prefix: int
     whole: int
@@ -94,7 +94,7 @@ class Placement(NamedTuple):
 
 class Conversations:
     def __init__(self) -> None:
-        self._all: list[Conversation] = []
+        self._all: list[Dialogue] = []
         self._by_prefix: dict[int, list[Round]] = {}
         self._by_answer: dict[Hashable, Round] = {}
         self._by_name: dict[str, Round] = {}
@@ -131,13 +131,13 @@ class Conversations:
         placed.round.prompt_ids += kept
         return placed._replace(withdrawn=gone[len(kept) :])
 
-    def _begin(self, parent_id: str | None) -> Conversation:
+    def _begin(self, parent_id: str | None) -> Dialogue:
         name = f"thread-{len(self._all) + 1}" if self._all else MAIN
-        self._all.append(Conversation(name, [], parent_id))
+        self._all.append(Dialogue(name, [], parent_id))
         return self._all[-1]
 
     def _add(
-        self, conversation: Conversation, asked: Asked, whole: int, new: list[Prompt]
+        self, conversation: Dialogue, asked: Asked, whole: int, new: list[Prompt]
     ) -> Placement:
         last_gist = asked.gists[-1] if asked.gists else None
         round = Round(conversation, len(conversation.rounds), asked.prefixes[-1], whole, last_gist)
