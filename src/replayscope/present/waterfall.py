@@ -41,13 +41,7 @@ def waterfall(history: History, snapshot: Snapshot, log: TurnLog) -> list[Bar]:
         )
         tone: Tone = "assistant" if change.status == "running" else "muted"
         spans.append(
-            (
-                "status",
-                label,
-                tone,
-                change.occurred_at,
-                following.occurred_at if following else now,
-            )
+            ("status", label, tone, change.occurred_at, following.occurred_at if following else now)
         )
     frame = snapshot.moment.frame
     for preview in log.previews or ():

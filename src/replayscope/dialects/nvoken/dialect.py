@@ -12,14 +12,7 @@ from msgspec import Struct
 
 from replayscope.core.json_values import UNDECODABLE, Object, objects_in, skim
 from replayscope.core.model.blocks import string_field
-from replayscope.core.model.events import (
-    Change,
-    Closing,
-    Event,
-    Resync,
-    Unknown,
-    Update,
-)
+from replayscope.core.model.events import Change, Closing, Event, Resync, Unknown, Update
 from replayscope.core.model.frames import Batch, Payload
 from replayscope.core.model.traits import Traits
 from replayscope.dialects.dialect import BLOCK_FIELDS, Dialect, paths, within

@@ -10,12 +10,7 @@ from msgspec import Raw, Struct
 
 from replayscope.core.json_values import Object, loads, objects_in
 from replayscope.core.model.blocks import string_field
-from replayscope.core.model.events import (
-    Change,
-    Compaction,
-    Message,
-    Update,
-)
+from replayscope.core.model.events import Change, Compaction, Message, Update
 from replayscope.core.model.frames import Payload
 
 Time = Annotated[datetime, msgspec.Meta(tz=True)]
