@@ -72,6 +72,12 @@ def test_tokens_that_only_the_iterations_hold():
     assert history.table("turns")["served_model", "output_tokens"].rows() == [("model-a", 42)]
 
 
+def test_counts_that_are_not_written_as_integers():
+    usage = {"input_tokens": 10.0, "output_tokens": "5"}
+    assert only_turn(read(anthropic_stream(usage=usage))).usage == USAGE
+    assert only_turn(chat(chunk("stop", usage=usage))).usage == USAGE
+
+
 def test_thinking_tokens():
     usage = USAGE | {"output_tokens_details": {"thinking_tokens": 3}}
     assert only_turn(read(anthropic_stream(usage=usage))).tokens("reasoning_tokens") == 3

@@ -1,5 +1,6 @@
 """Each provider's way of counting tokens, as our own disjoint counts."""
 
+import re
 from typing import Any, NamedTuple
 
 from msgspec import structs
@@ -8,6 +9,8 @@ from replayscope.core.json_values import Object, objects_in
 from replayscope.core.model.blocks import string_field
 from replayscope.core.model.events import ModelCall
 from replayscope.core.model.usage import TOKEN_COUNTS, prompt_tokens, summed, with_cost
+
+_NUMERAL = re.compile(r"[0-9]+(?:\.[0-9]+)?").fullmatch
 
 
 class Spending(NamedTuple):
@@ -36,6 +39,8 @@ def _number(usage: Any, paths: str) -> Any:
         value = usage
         for name in path.split("."):
             value = value.get(name) if isinstance(value, dict) else None
+        if type(value) is str and _NUMERAL(value):
+            value = float(value)
         if type(value) in (int, float) and 0 <= value < 2**53:
             found = found or value
     return found
@@ -48,6 +53,10 @@ def _count(usage: Any, paths: str) -> int | None:
 
 def _anthropic_counts(usage: Object) -> Object:
     counts = {name: usage[name] for name in TOKEN_COUNTS if type(usage.get(name)) is int}
+    if (
+        not {"input_tokens", "output_tokens"} <= counts.keys()
+    ):  # A gateway may write `5.0` or `"5"`.
+        counts = {name: n for name in TOKEN_COUNTS if (n := _count(usage, name)) is not None}
     if usage.get("output_tokens_details"):
         thinking = _count(usage, "output_tokens_details.thinking_tokens")
         counts |= {} if thinking is None else {"reasoning_tokens": thinking}
