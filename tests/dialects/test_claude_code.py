@@ -7,7 +7,7 @@ from logs import Log
 
 import replayscope as rs
 from replayscope.capture.notes import read_notes
-from replayscope.present.conversation import Conversation
+from replayscope.present.conversation.conversation import Conversation
 
 
 def said(history):

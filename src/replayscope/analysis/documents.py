@@ -8,8 +8,8 @@ from replayscope.analysis.postmortem import MOST_LISTED, Postmortem
 from replayscope.core.model.usage import TOKEN_COUNTS
 from replayscope.core.query.history import History
 from replayscope.core.wording import span_text
-from replayscope.present import html, plain
-from replayscope.present.conversation import Conversation, Entry
+from replayscope.present.conversation.conversation import Conversation, Entry
+from replayscope.present.media import html, plain
 from replayscope.present.text import clock_text, inert, inert_line, joined
 
 _MARKUP = re.compile(r"[\\`*_\[\]<>&|~$#!@]|(?<=:)/|(?<=www)\.")

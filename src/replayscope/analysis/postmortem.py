@@ -23,8 +23,9 @@ from replayscope.core.query.snapshot import Moment
 from replayscope.core.query.turns import Turn
 from replayscope.core.times import iso
 from replayscope.core.wording import clip, count_of, span_text
-from replayscope.present import overview, plain
-from replayscope.present.conversation import Conversation, Entry, turn_detail
+from replayscope.present import overview
+from replayscope.present.conversation.conversation import Conversation, Entry, turn_detail
+from replayscope.present.media import plain
 from replayscope.present.steps import Line, mark_line, row_line
 from replayscope.present.text import SEVERITY_LOOKS
 from replayscope.present.waterfall import Bar, waterfall

@@ -13,8 +13,9 @@ from replayscope.core.query.moments import MomentSpec
 from replayscope.core.query.search import Hit, Query, search
 from replayscope.core.wording import count_of
 from replayscope.ingest.loading import choose, read_sessions
-from replayscope.present import overview, plain
-from replayscope.present.conversation import Conversation
+from replayscope.present import overview
+from replayscope.present.conversation.conversation import Conversation
+from replayscope.present.media import plain
 from replayscope.present.text import inert_line, joined
 from replayscope.present.waterfall import waterfall
 
@@ -27,7 +28,7 @@ if TYPE_CHECKING:
 
 class Findings(list[Finding]):
     def _repr_html_(self) -> str:
-        from replayscope.present import html
+        from replayscope.present.media import html
 
         return html.styled(html.findings_html(self))
 
@@ -54,7 +55,7 @@ class Snapshot(core_snapshot.Snapshot):
         return plain.as_text(plain.entry_lines(Conversation(self.history, self).entries()))
 
     def _repr_html_(self) -> str:
-        from replayscope.present import html
+        from replayscope.present.media import html
 
         return html.styled(html.snapshot_html(self.history, self))
 
@@ -100,7 +101,7 @@ class History(core_history.History):
         return f"<History {self._title()}>"
 
     def _repr_html_(self) -> str:
-        from replayscope.present import html
+        from replayscope.present.media import html
 
         last, findings = self.at(), self.findings
         facts = html.facts_html(overview.facts(list(last.turns), len(last.messages), findings))
@@ -119,7 +120,7 @@ class Diff(core_diff.Diff):
         return plain.as_text(plain.diff_lines(self, 50))
 
     def _repr_html_(self) -> str:
-        from replayscope.present import html
+        from replayscope.present.media import html
 
         return html.styled(html.diff_html(self, 50, 3000))
 

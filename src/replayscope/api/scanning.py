@@ -21,7 +21,7 @@ class Stats(dict[str, Any]):
     by: str | None = None
 
     def _repr_html_(self) -> str:
-        from replayscope.present import html
+        from replayscope.present.media import html
 
         groups = self if self.by else {"all": self}
         columns = {name: summary_rows(summary) for name, summary in groups.items()}

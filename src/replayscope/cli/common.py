@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import click
 
 if TYPE_CHECKING:
-    from replayscope.present.plain import Pieces
+    from replayscope.present.media.plain import Pieces
 
 FOUND_SOMETHING = 1
 TROUBLE = 2

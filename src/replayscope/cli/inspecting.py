@@ -59,8 +59,8 @@ def show(
     session: str | None,
 ) -> None:
     """Print the conversation at a moment."""
-    from replayscope.present import plain
-    from replayscope.present.conversation import Conversation
+    from replayscope.present.conversation.conversation import Conversation
+    from replayscope.present.media import plain
 
     history = rs.load(file, session=session)
     snapshot = history.at(moment)
@@ -111,7 +111,7 @@ def diff(a: str, b: str, as_json: bool, tui: bool, sessions: tuple[str, ...]) ->
 
     Each side is FILE or FILE@MOMENT. Exits with 1 if they differ.
     """
-    from replayscope.present import plain
+    from replayscope.present.media import plain
 
     found = rs.diff(*_sides((a, b), sessions))
     if tui:
@@ -163,7 +163,8 @@ def check(
     from replayscope.capture.folders import expand
     from replayscope.core.model.findings import CODES
     from replayscope.core.wording import count_of
-    from replayscope.present import overview, plain
+    from replayscope.present import overview
+    from replayscope.present.media import plain
     from replayscope.present.text import inert_line
 
     ignored = {code for given in ignore for code in given.split(",")}

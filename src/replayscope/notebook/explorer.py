@@ -16,8 +16,8 @@ from replayscope.core.query.navigation import Axis, end_of
 from replayscope.core.query.search import Hit
 from replayscope.core.query.snapshot import Moment
 from replayscope.core.wording import clip
-from replayscope.present import html, plain
-from replayscope.present.conversation import Conversation
+from replayscope.present.conversation.conversation import Conversation
+from replayscope.present.media import html, plain
 from replayscope.present.text import inert_line, joined
 
 _POLL_SECONDS = 0.2

@@ -11,7 +11,7 @@ from replayscope.core.errors import ReplayscopeError
 from replayscope.core.json_values import Object
 from replayscope.core.wording import count_of
 from replayscope.notebook.explorer import Explorer
-from replayscope.present import html
+from replayscope.present.media import html
 from replayscope.present.text import inert_line, joined
 
 if TYPE_CHECKING:

@@ -11,12 +11,12 @@ from replayscope.core.query import navigation
 from replayscope.core.query.search import Hit, Query
 from replayscope.core.query.snapshot import Moment
 from replayscope.core.wording import clip
+from replayscope.present.explorer.model import Playhead
 from replayscope.present.text import inert, inert_line
 from replayscope.tui.conversation import ConversationView
 from replayscope.tui.dialogs import Help, InputDialog
 from replayscope.tui.feeds import Feed
 from replayscope.tui.lists import RowList
-from replayscope.tui.playhead import Playhead
 
 ACTIONS = [
     Binding(keys, action, description, show=False, priority=True)
@@ -169,7 +169,7 @@ class Actions(Screen[None]):
 
     def action_search(self) -> None:
         def search(text: str) -> None:
-            self.hits, self._query = self.playhead.history.search(text), text
+            self.hits, self._query = self.feed.history.search(text), text
             self.conversation.words = Query(text).words
             here = 0 if self.playhead.is_following else self.playhead.snapshot.frame
             self._hit = next((n for n, hit in enumerate(self.hits) if hit.frame >= here), 0)

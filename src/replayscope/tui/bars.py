@@ -10,8 +10,8 @@ from textual.strip import Strip
 from textual.widget import Widget
 
 from replayscope.core.query.snapshot import Moment
-from replayscope.present.landmarks import LOOKS
-from replayscope.tui.playhead import Playhead
+from replayscope.present.explorer.landmarks import LOOKS
+from replayscope.present.explorer.model import Playhead
 from replayscope.tui.styles import StyledText, strip_of
 
 

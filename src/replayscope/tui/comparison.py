@@ -10,7 +10,7 @@ from textual.screen import Screen
 
 from replayscope.core.diff.diff import Diff
 from replayscope.core.diff.differences import Difference
-from replayscope.present import plain
+from replayscope.present.media import plain
 from replayscope.present.text import inert, inert_line
 from replayscope.tui.bars import Hints
 from replayscope.tui.lists import RowList

@@ -10,8 +10,8 @@ from textual.strip import Strip
 from textual.widget import Widget
 
 from replayscope.core.query.search import Hit
-from replayscope.present.conversation import Conversation, Entry
-from replayscope.present.plain import heading_of, margins, shortened
+from replayscope.present.conversation.conversation import Conversation, Entry
+from replayscope.present.media.plain import heading_of, margins, shortened
 from replayscope.tui.styles import Indented, Joined, Lines, StyledText, strip_of, text_lines, wrap
 
 _LOOKS = {"preview": "provisional italic", "discarded": "muted strike", "aside": "muted italic"}

@@ -11,7 +11,7 @@ from textual.message import Message
 from textual.screen import ModalScreen, Screen
 from textual.widgets import Input
 
-from replayscope.present.landmarks import LOOKS
+from replayscope.present.explorer.landmarks import LOOKS
 from replayscope.present.text import inert_line
 from replayscope.tui.bars import Hints
 from replayscope.tui.feeds import Choice, Choices

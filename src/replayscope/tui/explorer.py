@@ -14,15 +14,16 @@ from replayscope.core.model.facts import stamped_by
 from replayscope.core.query.navigation import end_of
 from replayscope.core.query.snapshot import Moment
 from replayscope.core.wording import count_of
-from replayscope.present import overview, plain
-from replayscope.present.conversation import Conversation
+from replayscope.present import overview
+from replayscope.present.conversation.conversation import Conversation
+from replayscope.present.explorer.model import Playhead
+from replayscope.present.media import plain
 from replayscope.present.text import inert_line, joined
 from replayscope.tui import panes
 from replayscope.tui.actions import ACTIONS, Actions
 from replayscope.tui.bars import Hints, StatusBar, Timeline
 from replayscope.tui.feeds import Choices, Feed
 from replayscope.tui.lists import RowList
-from replayscope.tui.playhead import Playhead
 from replayscope.tui.styles import StyledText
 
 _TICK, _PLAYING_TICK = 0.1, 0.03

@@ -11,12 +11,12 @@ from replayscope.core.json_values import UNDECODABLE
 from replayscope.core.model.facts import stamped_by
 from replayscope.core.model.findings import Finding
 from replayscope.core.wording import count_of, span_text
-from replayscope.present import plain
-from replayscope.present.conversation import turn_detail
+from replayscope.present.conversation.conversation import turn_detail
+from replayscope.present.explorer.model import Playhead
+from replayscope.present.media import plain
 from replayscope.present.steps import effects, step_line
 from replayscope.present.text import SEVERITY_LOOKS, inert_line, joined, size_text, status_look
 from replayscope.present.waterfall import waterfall
-from replayscope.tui.playhead import Playhead
 from replayscope.tui.styles import Joined, Lines, StyledText, text_lines, wrapped
 
 _DIFFERENCES_SHOWN = 30

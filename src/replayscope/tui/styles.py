@@ -12,7 +12,7 @@ from rich.segment import Segment
 from rich.style import Style
 from textual.strip import Strip
 
-from replayscope.present.plain import Pieces
+from replayscope.present.media.plain import Pieces
 from replayscope.present.text import inert
 
 _COLOURS = {  # Dark, then light.

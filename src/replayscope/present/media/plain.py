@@ -11,7 +11,7 @@ from replayscope.core.model.findings import Finding
 from replayscope.core.query.history import History
 from replayscope.core.query.snapshot import Snapshot
 from replayscope.core.wording import clip, count_of
-from replayscope.present.conversation import Entry, Part
+from replayscope.present.conversation.conversation import Entry, Part
 from replayscope.present.text import SEVERITY_LOOKS, Tone, clock_text, inert, inert_line, joined
 
 Look = Tone | Literal["added", "removed"]

@@ -11,8 +11,9 @@ from replayscope.core.model.findings import Finding
 from replayscope.core.query.history import History
 from replayscope.core.query.snapshot import Snapshot
 from replayscope.core.wording import clip, count_of, span_text
-from replayscope.present import plain, text
-from replayscope.present.conversation import Conversation, Entry
+from replayscope.present import text
+from replayscope.present.conversation.conversation import Conversation, Entry
+from replayscope.present.media import plain
 
 WINDOW_MESSAGES = 30
 _WINDOW_CHARACTERS = 25_000

@@ -3,11 +3,11 @@
 import threading
 import time
 
-from replayscope.api.history import History, Snapshot
 from replayscope.capture.notes import Annotation
+from replayscope.core.query.history import History
 from replayscope.core.query.navigation import Axis, pause_between
-from replayscope.core.query.snapshot import Moment
-from replayscope.present.landmarks import NO_LANDMARKS, landmarks
+from replayscope.core.query.snapshot import Moment, Snapshot
+from replayscope.present.explorer.landmarks import NO_LANDMARKS, landmarks
 
 
 class Playhead:

@@ -1,0 +1,1 @@
+"""The conversation at a moment, as entries that any medium can draw."""

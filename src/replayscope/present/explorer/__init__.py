@@ -1,0 +1,1 @@
+"""What an explorer knows and does, with no screen."""

@@ -1,0 +1,1 @@
+"""One small renderer of parts for each medium: rows of text, HTML and Markdown."""

@@ -1,0 +1,1 @@
+"""Turns blocks into typed parts: prose, code, diffs, output, fields and files."""
