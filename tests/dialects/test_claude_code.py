@@ -187,3 +187,24 @@ def test_stream_json_ends_at_its_result():
         history = read(data)
         assert (outcomes(history), said(history)) == ([("completed", 180)], ["Done"])
         assert (history.at().turns[0].cost, codes(history)) == (0.04, [])
+
+
+def test_stream_json_gives_each_model_and_each_run_its_own(write):
+    def ending(out, **totals):
+        by_model = {m: {"outputTokens": n, "costUSD": n / 100} for m, n in totals.items()}
+        told = {"usage": {"output_tokens": out}, "modelUsage": by_model}
+        return {
+            "type": "result",
+            "session_id": "s1",
+            "total_cost_usd": sum(totals.values()) / 100,
+            **told,
+        }
+
+    path = write(
+        lines(ending(20, big=20, small=5), ending(10, big=30, small=5), ending(40, big=40))
+    )
+    by_model = rs.scan(path).stats(by="served_model")
+    assert {m: (each["output_tokens"], round(each["cost"], 2)) for m, each in by_model.items()} == {
+        "big": (70, 0.7),
+        "small": (5, 0.05),
+    }

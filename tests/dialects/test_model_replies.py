@@ -6,6 +6,8 @@ import pytest
 from helpers import call, codes, lines, read, sse
 from traffic import USAGE, anthropic_stream, anthropic_whole, chunk, responses_stream
 
+import replayscope as rs
+
 DONE = b"data: [DONE]\n\n"
 STOP = chunk("stop")
 
@@ -56,8 +58,20 @@ def test_a_reply_that_was_not_streamed(whole):
 
 
 def test_a_batch_keeps_its_failures():
-    rows = [{"custom_id": kind, "result": {"type": kind}} for kind in ("errored", "expired")]
-    assert [turn.status for turn in read(lines(*rows)).at().turns] == ["failed", "failed"]
+    rows = [{"custom_id": kind, "result": {"type": kind}} for kind in ("expired", "canceled")]
+    turns = read(lines(*rows)).at().turns
+    assert [turn.status for turn in turns] == ["failed", "cancelled"]
+    assert turns[0].error["message"].startswith("expired: ")
+
+
+def test_whole_replies_of_several_providers_lose_nothing(write):
+    histories = rs.load_all(write(lines(CHAT, anthropic_whole("Whole"), RESPONSE)))
+    assert list(map(texts, histories)) == [["Whole"]] * 3
+
+
+def test_a_stream_that_is_closed_with_no_reason_keeps_its_text():
+    history = chat(chunk(content="Hi"))
+    assert (texts(history), only_turn(history).status) == (["Hi"], "incomplete")
 
 
 def test_tokens_that_only_the_iterations_hold():

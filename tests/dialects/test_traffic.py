@@ -3,8 +3,8 @@
 from datetime import timedelta
 
 import pytest
-from helpers import codes, read
-from traffic import anthropic_stream, anthropic_whole, exchange, har, responses_stream
+from helpers import at, codes, read, sse
+from traffic import USAGE, anthropic_stream, anthropic_whole, chunk, exchange, har, responses_stream
 
 import replayscope as rs
 
@@ -98,3 +98,101 @@ def test_an_export_keeps_the_exchanges(out):
         rs.export(history, name, out.with_name(name))
         assert rs.load(out.with_name(name)).at().to_json() == history.at().to_json()
     assert codes(rs.load(out.with_name("recording"))) == ["http-error"]
+
+
+def chat(messages, second, *deltas):
+    body = sse(*(chunk(id=f"c{second}", **d) for d in deltas), chunk("stop", f"c{second}"))
+    return exchange({"messages": messages}, body, second, path="/v1/chat/completions")
+
+
+def says(role, content):
+    return {"role": role, "content": content}
+
+
+def calling(*ids):
+    function = {"name": "look", "arguments": "{}"}
+    return {
+        "tool_calls": [{"index": n, "id": id, "function": function} for n, id in enumerate(ids)]
+    }
+
+
+def answered(id):
+    return [{"role": "assistant", **calling(id)}, says("tool", "ok") | {"tool_call_id": id}]
+
+
+ASK = says("user", "Go")
+LEGACY = {"function_call": {"name": "look", "arguments": "{}"}}
+LOOPS = {
+    "a note that is not kept": [
+        chat([ASK, says("user", "note 1")], 0, calling("a")),
+        chat([ASK, *answered("a"), says("user", "note 2")], 2, calling("b")),
+        chat([ASK, *answered("a"), *answered("b"), says("user", "note 3")], 4, {"content": "Done"}),
+    ],
+    "parallel calls sent back one by one": [
+        chat([ASK], 0, calling("a", "b")),
+        chat([ASK, *answered("a"), *answered("b")], 2, {"content": "Done"}),
+    ],
+    "an id that is used again": [
+        chat([ASK], 0, calling("a")),
+        chat([ASK, *answered("a")], 2, calling("a")),
+        chat([ASK, *answered("a") * 2], 4, {"content": "Done"}),
+    ],
+    "calls with no ids": [
+        chat(
+            [
+                ASK,
+                *[{"role": "assistant", **LEGACY}, says("function", "ok") | {"name": "look"}] * n,
+            ],
+            n,
+            delta,
+        )
+        for n, delta in enumerate([LEGACY, LEGACY, {"content": "Done"}])
+    ],
+}
+
+
+@pytest.mark.parametrize("how", LOOPS)
+def test_a_tool_loop_stays_one_thread(how):
+    history = read(har(*LOOPS[how]))
+    assert history.table("tool_calls")["thread_id", "status"].rows() == [("main", "finished")] * 2
+    assert history.findings == []
+
+
+def test_the_conversation_is_what_the_model_was_sent():
+    first = chat([says("system", "Kind"), ASK], 0, {"content": "Yes"})
+    later = [says("system", "Rude"), ASK, says("assistant", "No"), says("user", "Why")]
+    history = read(har(first, chat(later, 2, {"content": "So"})))
+    assert said(history) == in_main("Kind Go Rude No Why So")
+    assert [message.text for message in history.at().withdrawn] == ["Yes"]
+
+
+def test_an_answer_that_the_client_began():
+    begun = exchange(["Q1", "A"], anthropic_stream("1"))
+    assert said(read(har(begun, SECOND))) == in_main("Q1 A 1 Q2 A2")
+
+
+def test_a_stream_that_was_aborted_ends_with_its_exchange():
+    cut = anthropic_stream("Half").partition(b"event: content_block_stop")[0]
+    history = read(har(exchange(["Q1"], cut), exchange(["Other"], anthropic_stream(id="m9"), 900)))
+    turn = history.at().turns[0]
+    assert (turn.status, turn.duration) == ("incomplete", timedelta(seconds=0.5))
+    assert (said(history)[1][1], codes(history)) == ("Half", ["truncated"])
+    assert said(read(har(exchange(["Q1"], cut), FIRST | {"startedDateTime": at(9)}))) == in_main(
+        "Q1 A1"
+    )
+
+
+def test_polls_of_a_background_response_are_one_model_call():
+    def response(second, status, **more):
+        body = {"id": "r1", "object": "response", "status": status, **more}
+        entry = exchange({"input": "Go"}, body, second, path="/v1/responses" + "/r1" * bool(second))
+        return entry | {"request": entry["request"] | {"method": "GET" if second else "POST"}}
+
+    done = (response(second, "completed", usage=USAGE) for second in (4, 6))
+    history = read(har(response(0, "queued"), response(2, "in_progress"), *done))
+    assert history.table("turns")["status", "output_tokens"].rows() == [("completed", 5)]
+
+
+def test_a_har_that_was_cut_off_says_so(write):
+    with pytest.raises(rs.ReplayscopeError, match="a HAR that was cut off"):
+        rs.load(write(har(FIRST)[:-40]))

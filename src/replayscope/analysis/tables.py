@@ -35,7 +35,8 @@ _COUNTS = ("retries", "resyncs", "reconnects", "discarded_chars")
 
 def total(name: str) -> pl.Expr:
     """A sum that stays null when nothing is known."""
-    return pl.when(pl.col(name).count() > 0).then(pl.col(name).sum()).alias(name)
+    summed = pl.col(name).sum().round(12)  # Or a cost would depend on the order of adding.
+    return pl.when(pl.col(name).count() > 0).then(summed).alias(name)
 
 
 def unite(name: str, rows_of: RowsOf) -> pl.LazyFrame:

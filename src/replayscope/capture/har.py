@@ -42,6 +42,9 @@ _FORMATS_BY_PATH = {
 }
 _AGENT_PATH = re.compile(r"/v1/(?:sessions|conversations|invocations|turns)\b")
 _MODEL_PATH = re.compile(r"/chat/completions$|/v1/(?:messages|responses)$|[gG]enerateContent$")
+_POLL = re.compile(r"/responses/([^/]+)$")
+_HAS_ENDED = re.compile(rb'"usage"\s*:\s*\{|"status"\s*:\s*"(?:failed|cancelled)"').search
+_NO_CONVERSATION = ("/embeddings", "/moderations", "/audio/speech", "/images/generations")
 _NO_MODEL_WORK = ("/count_tokens", "/input_tokens", ":countTokens")
 _HARMLESS_HEADERS = ("content-type", "retry-after", "request-id", "x-request-id")
 _WINDOWS_1252 = {ord(bytes([n]).decode("cp1252", "ignore") or chr(n)): n for n in range(128, 160)}
@@ -222,6 +225,8 @@ class _ReadEntry:
             if self.has_failed:
                 what = f"got HTTP {self.status}" if (self.status or 0) > 0 else "got no answer"
                 yield self._finding("http-error", what)
+            elif self.url.endswith(_NO_CONVERSATION):
+                yield self._finding("unknown-frame", "is no conversation, and is not counted")
             elif self.asks_a_model or self.url.endswith(("/stream", "/transcript")):
                 yield self._unread()
 
@@ -276,8 +281,23 @@ def _end_before_sequels(exchanges: list[_ReadEntry]) -> None:
         running.append(each)
 
 
+def _without_polls(entries: list[_ReadEntry]) -> Iterator[_ReadEntry]:
+    """Asking for a response by its id goes on with the request that began it."""
+    by_id: dict[str | None, _ReadEntry] = {}
+    for each in entries:
+        polled = _POLL.search(each.url) if each.method == "GET" and each.dialect else None
+        first = by_id.get(polled[1]) if polled else None
+        if first is None:
+            by_id[each.reply_id] = each
+            yield each
+        elif not _HAS_ENDED(bytes(first.frames.payloads[-1])):
+            first.frames.events += each.frames.events
+            first.frames.payloads += each.frames.payloads
+            first.end = each.end
+
+
 def frames(documents: list[Payload]) -> Batch:
-    entries = _in_time_order(documents)
+    entries = list(_without_polls(_in_time_order(documents)))
     by_url = {each.url: each.dialect.name for each in entries if each.dialect}
     providers: dict[_ReadEntry, Any] = {}
     for each in entries:

@@ -140,8 +140,10 @@ class Anthropic(Provider):
     def _batch_row(self, row: _BatchRow) -> list[Event]:
         if row.result.message:
             return self.batch_result(row.custom_id, self._whole(row.result.message))
-        error = row.result.error or {"code": row.result.type, "message": f"request {row.custom_id}"}
-        return self.begin() + self.end(failure(error))
+        kind = row.result.type
+        error = failure(row.result.error or {"code": kind, "message": "it was not run"})
+        events = self.begin() + self.end(error, "cancelled" if kind == "canceled" else None)
+        return self.batch_result(row.custom_id, events)
 
     def _count(self, usage: Object | None) -> list[Event]:
         if not usage:

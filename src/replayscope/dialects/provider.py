@@ -226,9 +226,9 @@ class Provider(Dialect):
             self._run, self._run_block = self.preview(block, text), block
             out.append(self._run)
 
-    def end(self, error: Object | None = None) -> list[Event]:
+    def end(self, error: Object | None = None, status: str | None = None) -> list[Event]:
         events = self.ensure_begun()
-        turn_id, status = str(self.turn_id), "failed" if error else self.status()
+        turn_id, status = str(self.turn_id), status or ("failed" if error else self.status())
         content: dict[str, list[Object]] = {}
         for block in self.blocks.values():
             saved = block.saved()
@@ -257,11 +257,20 @@ class Provider(Dialect):
     def finish(self) -> Event:
         return Several(self.end()) if self.turn_id and self.stop_reason else NOTHING
 
+    def cut_off(self) -> list[Event]:
+        """The stream is over, whether or not it has said how its reply ended."""
+        for block in self.blocks.values():
+            block.whole |= blocks.is_call(blocks.type_of(block.value)) and bool(block.fragments)
+        return self.end(status="incomplete") if self.turn_id else []
+
     def batch_result(self, custom_id: str | None, events: list[Event]) -> list[Event]:
         """Label the answer with the name that the batch gave its request."""
         for event in events:
             for message in event.messages if isinstance(event, Update) else ():
                 message.label = custom_id
+            for change in event.changes if isinstance(event, Update) and custom_id else ():
+                if change.error:
+                    change.error["message"] = f"{custom_id}: {change.error.get('message')}"
         return events
 
 

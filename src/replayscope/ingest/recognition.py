@@ -54,8 +54,10 @@ def recognise(data: bytearray, *, at_end: bool) -> Layout | None:
     return None
 
 
-def why_unrecognised(opening: bytes) -> str | None:
+def why_unrecognised(opening: bytes, *, is_torn: bool) -> str | None:
     """The cause, if it is one that people often meet."""
+    if _HAR.match(opening) and is_torn:
+        return "it is a HAR that was cut off; save it again"
     if _CURL_VERBOSE.search(opening):
         return "it holds the remarks of `curl -v` among its data; capture it again without `2>&1`"
     lines = [

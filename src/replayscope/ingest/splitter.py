@@ -87,7 +87,8 @@ class Splitter:
 
     def refusal(self, *, torn: bool = False) -> ReplayscopeError:
         """Why nothing in it could be read."""
-        if why := why_unrecognised(self._opening or bytes(self._pending[:_PATIENCE_BYTES])):
+        opening = self._opening or bytes(self._pending[:_PATIENCE_BYTES])
+        if why := why_unrecognised(opening, is_torn=torn):
             return ReplayscopeError(why)
         is_document = isinstance(self._framing, Documents) and self._blocks.getters and not torn
         if is_document and (why := why_not_json(self._blocks.getters[0]())):

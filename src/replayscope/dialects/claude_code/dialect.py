@@ -250,6 +250,7 @@ class ClaudeCode(Dialect):
             turns.work(line.uuid, time)
         message.turn_id, turns.worked_at = turns.id, time or turns.worked_at
         turns.open_calls = kind is not None or b'"tool_use"' in message.raw_content
+        turns.awaits_model = kind == "result"
         if kind == "interruption":
             turns.end("completed", "interrupted", time)
         elif line.is_api_error_message:

@@ -20,17 +20,16 @@ from replayscope.core.model.events import (
 )
 from replayscope.core.model.frames import Payload
 from replayscope.core.model.traits import Traits
-from replayscope.core.model.usage import TOKEN_COUNTS, summed, tokens_in, with_cost
 from replayscope.core.times import parse_time
 from replayscope.dialects.anthropic import CLEAN_STOPS
 from replayscope.dialects.claude_code import lines
 from replayscope.dialects.claude_code.agents import SubAgents
 from replayscope.dialects.claude_code.dialect import ASKS_A_PERSON, MESSAGE_FIELDS, ClaudeCode
 from replayscope.dialects.claude_code.lines import LogLine, Spoken
+from replayscope.dialects.claude_code.totals import topped_up
 from replayscope.dialects.claude_code.transcript import Transcript, new_message
 from replayscope.dialects.claude_code.turns import Turns
 from replayscope.dialects.dialect import Dialect, paths, within
-from replayscope.dialects.usage import anthropic_spending
 
 BOOKKEEPING = frozenset(
     [
@@ -208,43 +207,6 @@ class Headless(Dialect):
         return [update]
 
     def _topped_up(self, result: Object) -> list[ModelCall]:
-        """Lines have only a reply's first count. What the result adds goes to the last calls."""
         known = self._transcript.calls
         calls = [structs.replace(known[each]) for each in self._call_ids if each in known]
-        own = [call for call in calls if call.thread_id == MAIN]
-        by_model = objects_in([result.get("modelUsage"), {}])[0]
-        if not own:
-            turn_id = str(self._turns.id)
-            own = [
-                ModelCall(
-                    turn_id, turn_id, model=next(iter(by_model)) if len(by_model) == 1 else None
-                )
-            ]
-            calls += own
-        told = anthropic_spending(objects_in([result.get("usage"), {}])[0], own[-1].model)[0].usage
-        _top_up(own[-1], own, told or {})
-        for model, totals in by_model.items():
-            before = objects_in([self._totals.get("modelUsage"), {}])[0].get(model)
-            spent = [
-                (tokens_in(objects_in([totals, {}])[0], key) or 0)
-                - (tokens_in(objects_in([before, {}])[0], key) or 0)
-                for key in ("inputTokens", "outputTokens")
-            ]
-            alike = [call for call in calls if call.model == model]
-            helpers = [call for call in alike if call.thread_id != MAIN]
-            # After a resume these totals hold earlier runs too, and then the prompts do not match.
-            if helpers and spent[0] == tokens_in(
-                summed([call.usage for call in alike]), "input_tokens"
-            ):
-                _top_up(helpers[-1], alike, {"output_tokens": spent[1]})
-        cost, before = result.get("total_cost_usd"), self._totals.get("total_cost_usd")
-        if isinstance(cost, int | float):
-            earlier = before if isinstance(before, int | float) and before <= cost else 0
-            own[-1].usage = with_cost(own[-1].usage, cost - earlier)
-        return calls
-
-
-def _top_up(last: ModelCall, calls: list[ModelCall], total: Object) -> None:
-    counted = summed([call.usage for call in calls]) or {}
-    missing = {name: total[name] - counted.get(name, 0) for name in TOKEN_COUNTS if name in total}
-    last.usage = summed([last.usage, {name: max(count, 0) for name, count in missing.items()}])
+        return topped_up(calls, str(self._turns.id), result, self._totals)

@@ -16,6 +16,8 @@ class Turns:
         self.is_running = False
         self.open_calls = False
         """Whether the last line of work leaves the model with more to do."""
+        self.awaits_model = False
+        """Whether that line is a result."""
         self.worked_at: datetime | None = None
         self.cause: Cause | None = None
         """The command or notification that will have begun a turn, if the model answers it."""
@@ -26,7 +28,7 @@ class Turns:
         return changes
 
     def begin(self, uuid: str | None, time: datetime | None) -> None:
-        self.end("completed", None, self.worked_at)
+        self.end("completed", "interrupted" if self.awaits_model else None, self.worked_at)
         name = uuid or "turn"
         use = self._names[name] = self._names.get(name, 0) + 1
         self.id = name if use == 1 else f"{name}#{use}"

@@ -81,12 +81,21 @@ class OpenAIChat(Provider):
         for row in objects_in(request.get("messages")):
             if row.get("role") in ("tool", "function"):
                 prompts.append(
-                    ("tool", [result_block(row.get("tool_call_id"), row.get("content"))])
+                    (
+                        "tool",
+                        [
+                            result_block(
+                                row.get("tool_call_id") or row.get("name"), row.get("content")
+                            )
+                        ],
+                    )
                 )
                 continue
             calls = [
                 call_block(
-                    call.get("id"), tool.get("name"), tool.get("arguments") or tool.get("input")
+                    call.get("id") or tool.get("name"),
+                    tool.get("name"),
+                    tool.get("arguments") or tool.get("input"),
                 )
                 for call in objects_in(
                     row.get("tool_calls") or [{"function": row.get("function_call")}]
@@ -104,7 +113,9 @@ class OpenAIChat(Provider):
     def read(self, event: str, data: Payload, out: list[Event]) -> None:
         # A reply ends here and not at `finish_reason`: usage or an error may still follow that.
         if len(data) < 12 and bytes(data).strip(b'" \n') == DONE:
-            out.append(self.finish())
+            ended = self._end_finished()
+            # With several streams in one file, it may have been any of theirs.
+            out.append(Several(ended or (self.cut_off() if len(self._open) == 1 else ())))
             return
         chunk = decode_chunk(data)
         reply = self._open.get(chunk.id)
@@ -120,7 +131,8 @@ class OpenAIChat(Provider):
         custom_id = chunk.custom_id
         if custom_id is not None:
             chunk = decode_chunk(dumps(batch_body(loads(data)) or {}))
-        if chunk.choices is None and not (chunk.told_usage() or chunk.told_error()):
+        is_foreign = chunk.type == "message" or chunk.object == "response"
+        if chunk.choices is None and (is_foreign or not (chunk.told_usage() or chunk.told_error())):
             raise ValueError("it has no `choices`")
         reply, events = self._latest, list[Event]()
         has_words = any(choice.delta or choice.message for choice in chunk.choices or ())
@@ -176,6 +188,13 @@ class OpenAIChat(Provider):
         events: list[Event] = []
         for reply in [each for each in self._open.values() if each.stop_reason]:
             events += reply.end()
+            self._collect(reply)
+        return events
+
+    def cut_off(self) -> list[Event]:
+        events: list[Event] = []
+        for reply in list(self._open.values()):
+            events += reply.cut_off()
             self._collect(reply)
         return events
 

@@ -61,6 +61,8 @@ class Chunk(Struct, gc=False):
     timings: Object | None = None
     citations: list[Any] | None = None
     custom_id: str | None = None
+    type: Any = None
+    object: Any = None
 
     def told_usage(self) -> Object | None:
         inner = next((choice.usage for choice in self.choices or () if choice.usage), None)

@@ -128,7 +128,8 @@ class ChatReply(Provider):
             self._prose(choice, "text").value.setdefault("citations", []).extend(delta.annotations)
         for image in delta.images or ():
             self._open((choice, "image", len(self.blocks)), image).whole = True
-        older = [ToolCall(function=delta.function_call)] if delta.function_call else ()
+        lone = delta.function_call  # The older form has no ids, and pairs by name.
+        older = [ToolCall(None, lone.name, lone)] if lone else ()
         for place, call in enumerate(delta.tool_calls or older):
             function = call.function or call.custom or Function()
             block = self._call(

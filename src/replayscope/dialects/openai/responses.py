@@ -95,6 +95,7 @@ class OpenAIResponses(Provider):
         self._expected_number: int | None = None
         self._error: Object | None = None
         self._status = "completed"
+        self._is_in_background = False
 
     @classmethod
     def recognises(cls, event: str, payload: Object) -> bool:
@@ -154,7 +155,8 @@ class OpenAIResponses(Provider):
         # A response in the background is asked for again and again, until it has ended.
         is_same = self.turn_id and response.id == self.call.id
         events = [] if is_same else [self.finish(), *self.begin(response.id, response.model)]
-        if response.status not in ("queued", "in_progress"):
+        self._is_in_background = response.status in ("queued", "in_progress")
+        if not self._is_in_background:
             events += self._conclude("completed", response)
         return self.batch_result(string_field(row, "custom_id"), events)
 
@@ -224,6 +226,9 @@ class OpenAIResponses(Provider):
         self._status = str(response.status) if response.status in _ENDINGS[1:] else status
         error, self._error = failure(response.error) if response.error else self._error, None
         return events + self.end(error)
+
+    def cut_off(self) -> list[Event]:
+        return [] if self._is_in_background else super().cut_off()
 
     def finish(self) -> Event:
         error, self._error = self._error, None

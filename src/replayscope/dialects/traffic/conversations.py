@@ -1,6 +1,6 @@
 """Works out which conversation a request belongs to, from the messages that it repeats."""
 
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence, Set
 from itertools import accumulate, groupby
 from typing import Any, Literal, NamedTuple
 
@@ -12,21 +12,37 @@ from replayscope.core.model.events import MAIN
 from replayscope.dialects.provider import Prompt
 
 _INSTRUCTIONS = ("system", "developer")
+_UNIQUE_ID = 12
+"""A shorter id, such as `call_0`, may be given out in other conversations too."""
 
 
-def gist(role: str, content: Sequence[Any]) -> Hashable:
+class Gist(NamedTuple):
     """What stays the same when a client sends a message back, or moves its cache marks."""
+
+    role: str
+    text: str
+    calls: tuple[str, ...]
+    others: int = 0
+
+    def restates(self, answer: "Gist") -> bool:
+        """Clients drop an answer's thoughts, add its opening, or send its calls one by one."""
+        if self.calls and answer.calls:
+            return not set(self.calls).isdisjoint(answer.calls)
+        return self.text.endswith(answer.text) or answer.text.endswith(self.text)
+
+
+def gist(role: str, content: Sequence[Any]) -> Gist:
     parts = blocks.objects(list(content))
     text = "".join(blocks.text_of(parts).split())
-    calls = [part.get("id") or part.get("name") for part in parts if part.get("type") == "tool_use"]
     if role == "assistant":
-        return role, text, str(calls)
+        calls = (part for part in parts if part.get("type") == "tool_use")
+        return Gist(role, text, tuple(str(call.get("id") or call.get("name")) for call in calls))
     others = [
         part.get("tool_use_id") or dumps({k: v for k, v in part.items() if k != "cache_control"})
         for part in parts
         if part.get("type") != "text"
     ]
-    return role, text, hash(str(others))
+    return Gist(role, text, (), hash(str(others)))
 
 
 class Asked:
@@ -44,10 +60,18 @@ class Asked:
         self.gists = [gist(g[0][0], [b for _, content in g for b in content]) for g in self.groups]
         self.prefixes = list(accumulate(self.gists, lambda *pair: hash(pair), initial=0))
         """A hash of the first n of them, for each n."""
-        self.whole = hash((self.prefixes[-1], *(gist(*prompt) for prompt in self.instructions)))
+        is_prefilled = len(self.groups) > 1 and self.is_answer(len(self.groups) - 1)
+        self.prefix = self.prefixes[-2 if is_prefilled else -1]
+        self.briefing = hash(tuple(gist(*prompt) for prompt in self.instructions))
+        self.whole = hash((self.prefixes[-1], self.briefing))
 
-    def after(self, count: int) -> list[Prompt]:
-        return [prompt for group in self.groups[count:] for prompt in group]
+    def after(self, count: int, known_calls: Set[str] = frozenset()) -> list[Prompt]:
+        return [
+            prompt
+            for group, (_, _, calls, _) in zip(self.groups[count:], self.gists[count:], strict=True)
+            if not (calls and known_calls >= set(calls))
+            for prompt in group
+        ]
 
     def is_answer(self, place: int) -> bool:
         return place < len(self.groups) and self.groups[place][0][0] == "assistant"
@@ -57,6 +81,8 @@ class Dialogue(Struct, eq=False):
     id: str
     rounds: list["Round"] = field(default_factory=list)
     parent_id: str | None = None
+    briefing: int = 0
+    """A hash of its latest instructions."""
 
 
 class Round(Struct, eq=False):
@@ -66,14 +92,19 @@ class Round(Struct, eq=False):
     position: int
     prefix: int
     whole: int
-    last_gist: Hashable
+    first_gist: Gist | None
+    last_gist: Gist | None
     turn_id: str = ""
     attempt: int = 1
     revision: int = 0
     state: Literal["open", "failed", "answered"] = "open"
     prompt_ids: list[str] = field(default_factory=list)
     answer_ids: list[str] = field(default_factory=list)
-    answers: list[Hashable] = field(default_factory=list)
+    answers: list[Gist] = field(default_factory=list)
+
+    @property
+    def calls(self) -> set[str]:
+        return {call for answer in self.answers for call in answer.calls}
 
     @property
     def is_live(self) -> bool:
@@ -100,15 +131,18 @@ class Conversations:
         self._by_name: dict[str, Round] = {}
         """By the id of a response, or of a conversation that the server keeps."""
 
-    def answered(self, round: Round, answers: list[Hashable], names: list[str | None]) -> None:
+    def answered(self, round: Round, answers: list[Gist], names: list[str | None]) -> None:
         round.answers = answers
-        self._by_answer |= {(round.last_gist, answer): round for answer in answers}
+        for answer in answers:
+            self._by_answer |= dict.fromkeys(
+                _keys(round.first_gist, round.last_gist, answer), round
+            )
         self._by_name |= {name: round for name in names if name}
 
     def place(self, asked: Asked, continues: str | None) -> Placement:
         """`continues` names an earlier response, if the server holds the messages before."""
         whole = hash((asked.whole, continues))
-        for round in self._by_prefix.get(asked.prefixes[-1], ()):
+        for round in self._by_prefix.get(asked.prefix, ()):
             if round.state == "failed" and round.whole == whole and round.is_latest:
                 round.state, round.attempt = "open", round.attempt + 1
                 withdrawn, round.answer_ids = round.answer_ids, []
@@ -127,7 +161,15 @@ class Conversations:
         del conversation.rounds[earlier.position + 1 :]
         kept = undone[0].prompt_ids if undone and undone[0].whole == whole else []
         gone = [each for round in undone for each in round.prompt_ids + round.answer_ids]
-        placed = self._add(conversation, asked, whole, [] if kept else asked.after(held))
+        if earlier is not named and _is_replaced(earlier, asked, held):
+            gone, earlier.answer_ids = [*gone, *earlier.answer_ids], []
+            earlier.answers, held = [asked.gists[held - 1]], held - 1
+            new = asked.after(held)
+        else:
+            new = [] if kept else asked.after(held, earlier.calls)
+        if asked.briefing != conversation.briefing:
+            new = [*asked.instructions, *new]
+        placed = self._add(conversation, asked, whole, new)
         placed.round.prompt_ids += kept
         return placed._replace(withdrawn=gone[len(kept) :])
 
@@ -139,8 +181,10 @@ class Conversations:
     def _add(
         self, conversation: Dialogue, asked: Asked, whole: int, new: list[Prompt]
     ) -> Placement:
-        last_gist = asked.gists[-1] if asked.gists else None
-        round = Round(conversation, len(conversation.rounds), asked.prefixes[-1], whole, last_gist)
+        first, last = (asked.gists[0], asked.gists[-1]) if asked.gists else (None, None)
+        round = Round(conversation, len(conversation.rounds), asked.prefix, whole, first, last)
+        if asked.instructions:
+            conversation.briefing = asked.briefing
         conversation.rounds.append(round)
         self._by_prefix.setdefault(round.prefix, []).append(round)
         return Placement(round, new)
@@ -154,7 +198,7 @@ class Conversations:
         latest = [(round, held) for round, held in repeated if round.is_latest]
         if not latest and (found := self._by_last_answer(asked)):
             return found
-        # An answer that comes back reworded is still that answer, if we have one.
+        # An answer that comes back changed still has its place.
         reworded = [
             (
                 round,
@@ -170,7 +214,31 @@ class Conversations:
             yield from ((round, held) for round in self._by_prefix.get(prefix, ()) if round.is_live)
 
     def _by_last_answer(self, asked: Asked) -> tuple[Round, int] | None:
-        """A client that trims or edits early messages still ends with the latest answer."""
-        place = next((n for n in reversed(range(1, len(asked.gists))) if asked.is_answer(n)), None)
-        round = self._by_answer.get((asked.gists[place - 1], asked.gists[place])) if place else None
-        return (round, place + 1) if round and place and round.is_latest else None
+        """A client that trims, edits or adds to its messages still ends with the latest answer."""
+        gists = asked.gists
+        places = [n for n in reversed(range(1, len(gists))) if asked.is_answer(n)]
+        keys = _keys(gists[0], gists[places[0] - 1], gists[places[0]]) if places else ()
+        found = (self._by_answer.get(key) for key in keys)
+        round = next((each for each in found if each and each.is_latest), None)
+        if round is None:
+            return None
+        place, unmet = places[0], round.calls - set(gists[places[0]].calls)
+        for earlier in places[1:]:
+            if unmet.isdisjoint(gists[earlier].calls):
+                break
+            place = earlier
+            unmet -= set(gists[earlier].calls)
+        return round, place + 1
+
+
+def _keys(first: Gist | None, before: Gist | None, answer: Gist) -> list[Hashable]:
+    """What an answer is known by when it comes back."""
+    calls = [call if len(call) >= _UNIQUE_ID else (first, call) for call in answer.calls]
+    return [(before, answer), *calls, (first, answer)]
+
+
+def _is_replaced(earlier: Round, asked: Asked, held: int) -> bool:
+    """Whether the request holds another answer than the one that the model last gave."""
+    if not (held and earlier.answers and asked.is_answer(held - 1)):
+        return False
+    return not any(map(asked.gists[held - 1].restates, earlier.answers))

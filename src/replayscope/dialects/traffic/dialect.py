@@ -190,6 +190,12 @@ class Traffic(Dialect):
                 Update((), [failed], model_calls=[call]),
             ]
         has_answered = decoder.final is not None and decoder.final.status != "failed"
+        if cut := decoder.cut_off():
+            said = f"The reply to {exchange.head.method} {exchange.head.url} stops before its end."
+            events += [*cut, Notice("truncated", said, round.turn_id)]
+        elif status and status < 400 and not (decoder.final or decoder.turn_id):
+            unread = setting.change(round.turn_id, "incomplete", stop_reason="not_captured")
+            events.append(Update((), [unread]))
         round.state, round.revision = "answered" if has_answered else "failed", setting.revision
         round.answer_ids = [message.id for message in decoder.saved]
         answers = [gist("assistant", message.content) for message in decoder.saved]
