@@ -9,10 +9,15 @@ def clip(text: str, length: int = 60) -> str:
     return line if len(line) <= length and len(text) <= length * 4 else line[: length - 1] + "…"
 
 
+def shared_start(one: str, other: str) -> int:
+    """How many characters both begin with."""
+    pairs = enumerate(zip(one, other, strict=False))
+    return next((i for i, (a, b) in pairs if a != b), min(len(one), len(other)))
+
+
 def excerpts_at_difference(one: str, other: str) -> tuple[str, str]:
     """A few words of each text, from shortly before the place where they part."""
-    pairs = enumerate(zip(one, other, strict=False))
-    shared = next((i for i, (a, b) in pairs if a != b), min(len(one), len(other)))
+    shared = shared_start(one, other)
     start = 0 if shared < 40 else one.find(" ", shared - 25, shared) + 1 or shared - 25
     lead = "…" if start else ""
     return lead + clip(one[start:]), lead + clip(other[start:])

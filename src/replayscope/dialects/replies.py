@@ -7,6 +7,7 @@ import msgspec
 from replayscope.core.json_values import Object, decode_repairing
 from replayscope.core.model.events import NOTHING, Event, Reply
 from replayscope.core.model.frames import Payload
+from replayscope.core.model.traits import Traits
 from replayscope.dialects.dialect import BLOCK_FIELDS, Dialect, paths, within
 
 REPLY = "reply"
@@ -48,6 +49,9 @@ class Replies(Dialect):
     @classmethod
     def recognises(cls, event: str, payload: Object) -> bool:
         return "in_reply_to_delivery_id" in payload
+
+    def traits(self) -> Traits:
+        return Traits(self.name, self.name, names_turns=True)
 
     def read(self, event: str, data: Payload, out: list[Event]) -> None:
         out.append(NOTHING if event.startswith(NOTIFICATION) else decode_reply(data))

@@ -176,7 +176,10 @@ def plain(value: Raw) -> str:
     data = bytes(value)
     if data.startswith(b'"'):
         return decode_repairing(_decode_string, data)
-    if b"\\u" in data:  # So that a letter reads the same however it was spelt.
+    if b"\\" in data and b"\\u" in data:  # So that a letter reads the same however it was spelt.
         with suppress(*UNDECODABLE):
             data = dumps(loads(data))
-    return msgspec.json.format(data, indent=-1).decode(errors="replace") if data else ""
+    is_packed = len(data) > HUGE and b'": ' not in data[:1000] and b"\n" not in data
+    if data and not is_packed:
+        data = msgspec.json.format(data, indent=-1)
+    return data.decode(errors="replace")

@@ -15,6 +15,10 @@ class Traits(Struct, frozen=True):
     """Earlier messages are missing, although the numbering starts at 1."""
     tools_that_ask: frozenset[str] = frozenset()
     """Calls of these names wait for a person, so they are never stuck."""
+    names_turns: bool = False
+    """People know its turns by their ids."""
+    folder: str = ""
+    """Where the agent worked."""
 
 
 class Patience(Struct, frozen=True):

@@ -13,6 +13,7 @@ from replayscope.core.query.connections import Connections
 from replayscope.core.query.moments import Moments, MomentSpec
 from replayscope.core.query.snapshot import Snapshot
 from replayscope.core.query.steps import Steps
+from replayscope.core.query.threads import Threads
 from replayscope.core.query.tools import Tools
 
 
@@ -29,6 +30,7 @@ class History:
         """The file that it came from."""
         self.moments, self.steps = Moments(ledger), Steps(ledger)
         self.tools, self.connections = Tools(ledger), Connections(ledger)
+        self.threads = Threads(ledger)
         self.auditor = Auditor(self.moments, self.tools, self.connections)
         self._judged: tuple[object, list[Finding]] = (None, [])
 

@@ -62,6 +62,9 @@ class View(Sequence[T]):
     def __getitem__(self, index: slice) -> list[T]: ...
     def __getitem__(self, index: int | slice) -> T | list[T]:
         positions = range(self._length)
+        if isinstance(index, slice) and type(self._items) is list and index.step is None:
+            items = self._items[positions[index].start : positions[index].stop]
+            return list(map(self._present, items)) if self._present else items
         if isinstance(index, slice):
             return [self[position] for position in positions[index]]
         item = self._items[positions[index]]

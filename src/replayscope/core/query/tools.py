@@ -11,7 +11,7 @@ import msgspec
 
 from replayscope.core.fold.ledger import Ledger
 from replayscope.core.model import blocks
-from replayscope.core.model.events import MAIN, Message
+from replayscope.core.model.events import MAIN, Message, Thread
 from replayscope.core.model.facts import TurnLog
 from replayscope.core.query.snapshot import Snapshot
 
@@ -122,6 +122,12 @@ class Tools:
             if calls[0].message.sequence < message.sequence:
                 start = bisect_left(results, message.sequence, key=_sequence_of)
         return _first_seen(results, range(stop - 1, start - 1, -1), snapshot)
+
+    def starter(self, thread: Thread, snapshot: Snapshot) -> ToolBlock | None:
+        """The call that started a sub-agent."""
+        self._catch_up()
+        calls = _listed(self._calls.get(_key(thread.call_id or "", thread.parent_id or MAIN)))
+        return _first_seen(calls, range(len(calls)), snapshot)
 
     def pairs(self, snapshot: Snapshot) -> Iterator[tuple[ToolBlock, ToolBlock | None]]:
         """Every call so far, withdrawn ones too, with its result."""

@@ -64,6 +64,7 @@ class ClaudeCode(Dialect):
         self._thread_by_uuid: dict[str | None, str] = {}
         self._told_thread: str | None = None
         self._links_parents = False
+        self._folder: str | None = None
 
     @classmethod
     def recognises(cls, event: str, payload: Object) -> bool:
@@ -76,7 +77,15 @@ class ClaudeCode(Dialect):
 
     def traits(self) -> Traits:
         starts_midway = self._sessions.lacks_a_parent
-        return Traits(self.name, self.name, True, False, starts_midway, ASKS_A_PERSON)
+        return Traits(
+            self.name,
+            self.name,
+            True,
+            False,
+            starts_midway,
+            ASKS_A_PERSON,
+            folder=self._folder or "",
+        )
 
     def session_of(self, payload: Object) -> str | None:
         return self._sessions.of(
@@ -103,6 +112,8 @@ class ClaudeCode(Dialect):
         line = lines.decode_line(data)
         time = parse_time(line.timestamp) if type(line.timestamp) is str else None
         if line.type in TALK and line.message:
+            if self._folder is None:
+                self._folder = string_field(load_object(data) or {}, "cwd") or ""
             out.append(self._talk(line, line.message, time))
         else:
             out.append(self._bookkeeping(line, data, time))

@@ -63,6 +63,7 @@ class Headless(Dialect):
         self._transcript, self._agents, self._turns = Transcript(), SubAgents(), Turns({})
         self._call_ids: list[str] = []
         """Of this turn."""
+        self._folder = ""
         self._streaming: Spoken | None = None
         self._totals: Object = {}
         """The last result, whose cost and usage by model are running totals."""
@@ -74,7 +75,9 @@ class Headless(Dialect):
         return "session_id" in payload and payload.get("type") in kinds and not is_log
 
     def traits(self) -> Traits:
-        return Traits(ClaudeCode.name, self.name, True, False, True, ASKS_A_PERSON)
+        return Traits(
+            ClaudeCode.name, self.name, True, False, True, ASKS_A_PERSON, folder=self._folder
+        )
 
     def session_of(self, payload: Object) -> str | None:
         return string_field(payload, "session_id")
@@ -89,6 +92,8 @@ class Headless(Dialect):
             events = self._stream(line, objects_in([(load_object(data) or {}).get("event"), {}])[0])
         elif line.type == "result":
             events = self._result(line, load_object(data) or {}, time)
+        elif line.subtype == "init":
+            self._folder = self._folder or string_field(load_object(data) or {}, "cwd") or ""
         elif line.subtype == "compact_boundary":
             compaction = Compaction(line.uuid or self._transcript.name(None), UNNUMBERED)
             events = [Update(source="read", compactions=[compaction])]
