@@ -9,6 +9,9 @@ from replayscope.core.json_values import chunks, dumps
 from replayscope.core.times import as_utc
 
 Tone = Literal["plain", "muted", "user", "assistant", "good", "warning", "error", "provisional"]
+Piece = tuple[str, str]
+"""A look, which is tones and attributes joined by spaces, and inert text."""
+Pieces = list[Piece]
 
 _CONTROLS = re.compile(
     "[\x00-\x08\x0b-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff]"
