@@ -4,6 +4,8 @@ import json
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
+from coding_session import coding_session
+
 from replayscope.capture.recording import Received, frame_lines, header_line, note
 from replayscope.core.json_values import pretty
 from replayscope.framing import sse
@@ -241,6 +243,7 @@ def main():
         "openai-responses.sse": openai_responses(),
         "browser.har": har(),
         "claude-code.jsonl": claude_code(),
+        "coding-session.jsonl": as_lines(coding_session()),
     }
     for name, pieces in files.items():
         (FOLDER / name).write_bytes(b"".join(pieces))
