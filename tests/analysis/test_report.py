@@ -72,7 +72,7 @@ def test_markdown_with_a_window_a_comparison_and_notes(write, tmp_path):
     page = (tmp_path / "r.md").read_text("utf-8")
     assert all(
         part in page
-        for part in ("Refund issued", "First divergence", r"Ask \[email-1\] \!\[x\](y)")
+        for part in ("Refund issued", "First divergence", r"Ask [email-1] ![x\](y)")
     )
     conversation = page.split("## Conversation")[1]
     assert "cracked" not in conversation and "just told me" not in conversation
@@ -109,7 +109,7 @@ def test_text_that_grew_across_a_gap_is_not_quoted_as_certain(tmp_path):
 def test_a_message_in_parts_has_the_times_of_its_parts(tmp_path):
     log = SAMPLES / "claude-code.jsonl"
     report, call = markdown(log, tmp_path), rs.load(log).table("tool_calls").row(0, named=True)
-    assert call["latency"].total_seconds() == 2 and "Bash** · failed · 2.0 s" in report
+    assert call["latency"].total_seconds() == 2 and "Bash** `make test` · failed · 2.0 s" in report
     assert report.count("turn 1 running") == 1 and "assistant: Bash" in report
 
 

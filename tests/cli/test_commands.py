@@ -217,7 +217,7 @@ def test_a_huge_result_is_indented_only_when_it_is_shown_in_full(write):
         sse(update(message(1, content=[call("c1"), call("c2")]), message(2, "tool", told)))
     )
     short, full = (run("show", path, *more).stdout for more in ([], ["--full"]))
-    assert len(short) < 3000 and "more characters" in short and "out One.\n" in short
+    assert len(short) < 3000 and "more characters" in short and "out  One.\n" in short
     assert '  "line": 29999\n' in full and full.count("Two.\n") == 30_000
 
 

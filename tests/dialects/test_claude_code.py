@@ -50,7 +50,7 @@ def test_a_session_is_all_of_its_files(project):
         ("a1", "main", "start", "Scout", 300),
     ]
     assert (scan.errors, history.findings, run("stats", project).returncode) == ([], [], 0)
-    assert "sub-agent a1" in str(history.at())
+    assert "  │ ✗ Grep  failed" in str(history.at())
 
 
 def test_a_call_is_not_open_once_its_sub_agent_has_reported(tmp_path):

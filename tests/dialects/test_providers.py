@@ -263,7 +263,7 @@ def test_a_split_message_is_one_message_and_its_usage_counts_once():
         ("completed", {"output_tokens": 90}),
         ("running", None),
     ]
-    assert all(mark in str(last) for mark in ("sub-agent", "compacted", "out second"))
+    assert all(mark in str(last) for mark in ("  │ ●", "compacted", "out  second"))
     assert codes(history) == ["unfinished-turn"]
 
 

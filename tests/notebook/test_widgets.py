@@ -28,7 +28,7 @@ def test_the_moment_is_a_trait_that_drives_and_follows_the_controls():
     widget.moment = "turn:1"
     assert widget.slider.value == 22 and "A refund, please" not in widget.transcript.value
     widget.query.value = '"refund issued"'
-    assert "rs-chosen" in widget.transcript.value and "match 1 of 1" in widget.status.value
+    assert "rs-chosen" in widget.transcript.value and "1 of 1" in widget.status.value
     widget.mark, widget.turns.value = widget.moment, 2
     assert "was discarded" in widget.changes.value
     widget.findings.value = 1

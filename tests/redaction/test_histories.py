@@ -91,7 +91,7 @@ def test_named_fields_own_patterns_and_the_count(tmp_path):
     written = rs.export(history, "markdown", tmp_path / "m.md", patterns=[r"ACCT-\d+"])
     page = (tmp_path / "m.md").read_text("utf-8")
     assert not any(secret in page for secret in ("opensesame", "1234", "ACCT-77", KEY))
-    assert '"input_tokens": 5' in page and "4 secrets replaced" in page and written.secrets == 4
+    assert "input_tokens: 5" in page and "4 secrets replaced" in page and written.secrets == 4
     first, _, second = rs.redact(history).at().messages[0].text.split()
     assert first == second
 

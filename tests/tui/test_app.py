@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import re
 import shlex
 import shutil
 import subprocess
@@ -14,6 +15,7 @@ from helpers import (
     HOSTILE,
     ROOT,
     SAMPLES,
+    SHARED,
     begun,
     call,
     change,
@@ -22,12 +24,14 @@ from helpers import (
     eventually,
     fold,
     message,
+    read,
     result,
     sse,
     text,
     update,
 )
 from scripted import STREAM, Scripted, answer
+from traffic import anthropic_stream, exchange, har
 
 import replayscope as rs
 from replayscope.capture.notes import Annotation, add_note, read_notes
@@ -37,6 +41,7 @@ from replayscope.tui.app import ReplayscopeApp
 from replayscope.tui.comparison import Comparison
 
 INCIDENT = SAMPLES / "refund-incident.jsonl"
+CODING = SAMPLES / "coding-session.jsonl"
 
 
 class User:
@@ -77,9 +82,9 @@ def fixed(path):
 
 def test_the_answer_appeared_vanished_then_hung(out):
     async def story(user, press):
-        await user.sees("● live", "track_parcel  running", "attempt 2 · 1 retry")
+        await user.sees("● live", "track_parcel id: P-19  running", "attempt 2 · 1 retry")
         await press("t")
-        await user.sees("paused", "track_parcel  running")
+        await user.sees("paused", "P-19  running")
         await press("home", "f", "left")
         await user.sees("preview  not saved", "it left this morning")
         await press("m", "end")
@@ -125,7 +130,7 @@ def test_travel_search_copy_and_notes(write):
 
     async def story(user, press):
         await user.sees("watching the file", "⚑1")
-        playhead = user.app.screen.playhead
+        model = user.app.screen.model
         for keys, frame in [
             (["home", "right", "right"], 2),
             ([".", "."], 10),
@@ -133,7 +138,7 @@ def test_travel_search_copy_and_notes(write):
             ([","], 11),
         ]:
             await press(*keys)
-            assert playhead.snapshot.frame == frame
+            assert model.snapshot.frame == frame
         await user.types("g", "turn:9")
         await user.sees("out of range")
         await user.types("g", "message:7")
@@ -186,7 +191,7 @@ def test_a_huge_result_is_collapsed_and_opens(body):
     history = fold(update(message(1, content=[call()]), message(2, "tool", [result(content=body)])))
 
     async def story(user, press):
-        await user.sees("more", "click or Enter")
+        await user.sees("earlier", "click or Enter")
         await press("enter", "pagedown")
         assert "click or Enter" not in user.screen
         await user.types("/", "needle")
@@ -231,6 +236,9 @@ SCREENS = {
     "waterfall": (INCIDENT, (130, 40), ["f", "]", "w"]),
     "reconstructed": (SAMPLES / "drained.json", (130, 30), ["t"]),
     "replies": (SAMPLES / "replies-broken.jsonl", (130, 40), ["f", "f", "i"]),
+    "coding": (CODING, (160, 48), ["o"]),
+    "failed-command": (CODING, (80, 24), ["t"]),
+    "files": (CODING, (80, 24), ["e", "enter"]),
     "help": (INCIDENT, (80, 24), ["f", "?"]),
     "comparison": (None, (110, 36), []),
 }
@@ -291,3 +299,67 @@ def test_notes_show_when_a_file_is_opened_again_and_the_way_out_always_shows(wri
         await user.sees("✎ Look here")
 
     drive(feeds.FileFeed(path, None), story, (80, 24))
+
+
+def test_reading_a_coding_session_on_a_small_screen(write):
+    async def story(user, press):
+        await user.sees("forecast.py │ no")
+        await press("s")
+        await user.sees("| `forecast.py` | no |")
+        await press("s")
+        await user.types("/", "test_port[77]")
+        await user.sees("test_port[77] PASSED", "1 of 1")
+        marked = (
+            s.text
+            for strip in user.app.screen._compositor.render_strips()
+            for s in strip
+            if s.style.reverse
+        )
+        assert "test_port[77]" in marked
+        await user.types("/", "Dover type:tool_result")
+        await user.sees("│   out  4be1c07 Add Dover")
+        await press("r")
+        await user.sees("Raw frame")
+        await press("escape", "escape", "a", *"Hm", "enter")
+        await user.sees("The note is kept", "‖ paused", "━━")
+        assert "Raw frame" not in user.screen
+        await press("a")
+        await user.sees("Note at frame 18: Hm")
+        await press("backspace", "backspace", "enter")
+        await user.sees("The note is gone")
+
+    drive(feeds.FileFeed(str(write(CODING.read_bytes())), None), story, (80, 24))
+
+
+def test_a_conversation_is_picked():
+    async def story(user, press):
+        await user.sees("all of 2 conversations", "applesapples")
+        await press("p", *"pears", "enter")
+        await user.sees("thread-2 of 2", "pearspears")
+        assert "apples" not in user.screen
+
+    names = enumerate(["apples", "pears"])
+    history = read(har(*(exchange([s], anthropic_stream(s * 2, id=s), n) for n, s in names)))
+    drive(feeds.Feed(history), story, (80, 24))
+
+
+UNREADABLE = re.compile(r'␛|\{ ?"\w+": ?|[A-Za-z0-9+/]{70}|<command-|\*\*[\w ]+\*\*')
+
+
+@pytest.mark.parametrize("size", [(80, 24), (160, 48)])
+def test_every_capture_reads_well(size):
+    async def story(user, press):
+        for history in histories:
+            user.app.screen.feed = feeds.Feed(history)
+            user.app.screen._tick()
+            view, seen = user.app.screen.conversation, []
+            while (screen := user.screen) not in seen:
+                assert not UNREADABLE.search(screen), f"{history.source}\n{screen}"
+                seen.append(screen)
+                view.action_page(-1)
+
+    paths = [CODING, *(SHARED / "captures").glob("*/**/*.[!my]*")]
+    histories = [h for path in paths if path.is_file() for h in rs.load_all(path)]
+    # Where the answer itself is JSON, lists quote it.
+    histories = [h for h in histories if not any(m.text[:1] == "{" for m in h.at().messages)]
+    drive(feeds.Feed(histories[-1]), story, size)

@@ -1,18 +1,16 @@
 """The documents that are made to be shared: the postmortem, and the conversation in Markdown."""
 
-import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import chain
 
 from replayscope.analysis.postmortem import MOST_LISTED, Postmortem
 from replayscope.core.model.usage import TOKEN_COUNTS
 from replayscope.core.query.history import History
 from replayscope.core.wording import span_text
-from replayscope.present.conversation.conversation import Conversation, Entry
+from replayscope.present.conversation.conversation import Conversation
 from replayscope.present.media import html, plain
-from replayscope.present.text import clock_text, inert, inert_line, joined
-
-_MARKUP = re.compile(r"[\\`*_\[\]<>&|~$#!@]|(?<=:)/|(?<=www)\.")
+from replayscope.present.media.markdown import entry_paragraphs, fenced, table, words
+from replayscope.present.text import clock_text, joined
 
 
 def report_html(report: Postmortem, redaction: str) -> Iterator[str]:
@@ -20,38 +18,14 @@ def report_html(report: Postmortem, redaction: str) -> Iterator[str]:
     return template.generate(r=report, redaction=redaction, most=MOST_LISTED, counts=TOKEN_COUNTS)
 
 
-def _words(value: object) -> str:
-    """One line that Markdown shows as it is: no markup, no link and no image."""
-    line = inert_line("" if value is None else str(value))
-    return _MARKUP.sub(lambda found: "\\" + found[0], line)
+def _table(heads: list[str], rows: Iterable[Iterable[object]]) -> str:
+    return table(heads, (map(words, row) for row in rows))
 
 
-def _fenced(text: str, language: str = "text") -> str:
-    fence = max(re.findall("``+", text), key=len) + "`" if "```" in text else "```"
-    return f"{fence}{language}\n{inert(text)}\n{fence}"
-
-
-def _table(heads: Iterable[str], rows: Iterable[Iterable[object]]) -> str:
-    lines = [list(heads), ["---" for _ in heads], *([_words(cell) for cell in row] for row in rows)]
-    return "\n".join(f"| {' | '.join(line)} |" for line in lines)
-
-
-def _entries(entries: Iterable[Entry], level: str) -> Iterator[str]:
-    for entry in entries:
-        title, detail = f"{entry.glyph} {_words(entry.title)}", _words(entry.detail)
-        if entry.kind == "turn":
-            yield from (f"{level} {_words(entry.title)}", f"{entry.glyph} {detail}")
-        else:
-            yield joined(f"**{title.strip()}**", detail)
-        yield from (
-            _fenced(part.in_full, "json" if part.is_json else "text") for part in entry.parts
-        )
-
-
-def conversation_markdown(history: History) -> Iterator[str]:
-    entries = Conversation(history, history.at(), discarded=True).entries()
-    title = f"# Session {_words(history.name)}"
-    return _paragraphs(chain([title], _entries(entries, "##")))
+def conversation_markdown(history: History, tidy: Callable[[str], str] | None) -> Iterator[str]:
+    entries = Conversation(history, history.at(), discarded=True, tidy=tidy).entries()
+    title = f"# Session {words(history.name)}"
+    return _paragraphs(chain([title], entry_paragraphs(entries, "##")))
 
 
 def report_markdown(report: Postmortem, redaction: str) -> Iterator[str]:
@@ -63,8 +37,8 @@ def _paragraphs(texts: Iterable[str]) -> Iterator[str]:
 
 
 def _report(r: Postmortem, redaction: str) -> Iterator[str]:
-    yield f"# Postmortem: {_words(r.name)}"
-    yield _words(joined(r.file, r.period, r.is_window and "a window of the history", redaction))
+    yield f"# Postmortem: {words(r.name)}"
+    yield words(joined(r.file, r.period, r.is_window and "a window of the history", redaction))
     yield f"**{r.headline}** {r.verdict}"
     yield _table([name for name, _ in r.facts], [[value for _, value in r.facts]])
     if r.vanished:
@@ -76,9 +50,9 @@ def _report(r: Postmortem, redaction: str) -> Iterator[str]:
         )
         yield joined(f"Turn {gone.turn}", when, f"went at frame {gone.frame}: {gone.reason}")
         yield from [gone.caveat] if gone.caveat else []
-        yield _fenced(gone.shown)
+        yield fenced(gone.shown)
         yield f"Saved as message {gone.saved_sequence}:" if gone.saved else "No text was saved."
-        yield from [_fenced(gone.saved)] if gone.saved else []
+        yield from [fenced(gone.saved)] if gone.saved else []
     tables: list[tuple[str, list[str], list[tuple[object, ...]]]] = [
         (
             "Failed or open tool calls",
@@ -113,10 +87,10 @@ def _report(r: Postmortem, redaction: str) -> Iterator[str]:
     for title, heads, rows in tables:
         yield from (f"## {title}", _table(heads, rows)) if rows else ()
     if r.diff is not None:
-        yield f"## Compared with {_words(r.other_name)}"
-        yield _fenced(plain.as_text(plain.diff_lines(r.diff, MOST_LISTED)))
+        yield f"## Compared with {words(r.other_name)}"
+        yield fenced(plain.as_text(plain.diff_lines(r.diff, MOST_LISTED)))
     yield "## What this source could not have seen"
     yield "\n".join(f"- {spot}" for spot in r.blind_spots)
     yield "## Conversation"
     for _, entries in r.conversation():
-        yield from _entries(entries, "###")
+        yield from entry_paragraphs(entries, "###")

@@ -2,7 +2,7 @@
 
 from bisect import bisect_right
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from datetime import datetime
 from functools import cached_property
 from itertools import groupby
@@ -24,8 +24,10 @@ from replayscope.core.query.turns import Turn
 from replayscope.core.times import iso
 from replayscope.core.wording import clip, count_of, span_text
 from replayscope.present import overview
-from replayscope.present.conversation.conversation import Conversation, Entry, turn_detail
-from replayscope.present.media import plain
+from replayscope.present.changes import in_context
+from replayscope.present.conversation.conversation import Conversation
+from replayscope.present.conversation.entry import Entry
+from replayscope.present.conversation.turns import turn_detail
 from replayscope.present.steps import Line, mark_line, row_line
 from replayscope.present.text import SEVERITY_LOOKS
 from replayscope.present.waterfall import Bar, waterfall
@@ -59,7 +61,7 @@ class Vanished(NamedTuple):
 
     @property
     def words(self) -> list[Words]:
-        return plain.in_context(word_changes(self.shown, self.saved), 3000)
+        return in_context(word_changes(self.shown, self.saved), 3000)
 
 
 class FailedTool(NamedTuple):
@@ -102,7 +104,9 @@ class Postmortem:
         end: Moment | None = None,
         other: History | None = None,
         notes: Sequence[Annotation] = (),
+        tidy: Callable[[str], str] | None = None,
     ) -> None:
+        self._tidy = tidy
         self.history, self._steps = history, history.steps
         self.first, self.last = history.at(start or 0), history.at(end or -1)
         if self.first.moment > self.last.moment:
@@ -312,9 +316,13 @@ class Postmortem:
 
     def conversation(self) -> Iterator[tuple[int | None, list[Entry]]]:
         """The entries, grouped under the number of the turn whose heading opens them."""
-        conversation = Conversation(self.history, self.last, discarded=True)
+        conversation = Conversation(self.history, self.last, discarded=True, tidy=self._tidy)
         number, group = None, list[Entry]()
-        for entry in conversation.entries(self._first_shown):
+        for entry in conversation.entries(
+            conversation.nesting.number_after(self.first.highest_sequence)
+            if self.first.frame
+            else 0
+        ):
             if entry.kind == "turn":
                 yield number, group
                 number, group = self.last.turn_number(entry.turn_id), []

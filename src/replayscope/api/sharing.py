@@ -143,7 +143,13 @@ def _histories(
 
 def _as_bytes(history: core.History, format: str, redactor: Redactor | None) -> Iterable[bytes]:
     if format == "markdown":
-        return _encoded(chain(documents.conversation_markdown(history), ["\n"]), redactor)
+        return _encoded(
+            chain(
+                documents.conversation_markdown(history, without_padding if redactor else None),
+                ["\n"],
+            ),
+            redactor,
+        )
     if format == "recording":
         return writers.as_recording(history)
     return writers.as_sse(history) if format == "sse" else writers.as_replies(history)
@@ -177,7 +183,14 @@ def report(
         history, *others = redactor.redact_all([history] if other is None else [history, other])
         other = others[0] if others else None
         notes = [structs.replace(note, text=redactor.text(note.text)) for note in notes]
-    postmortem = Postmortem(history, start=first, end=last, other=other, notes=notes)
+    postmortem = Postmortem(
+        history,
+        start=first,
+        end=last,
+        other=other,
+        notes=notes,
+        tidy=without_padding if redactor else None,
+    )
     is_markdown = os.fspath(out).lower().endswith((".md", ".markdown"))
     render = documents.report_markdown if is_markdown else documents.report_html
     document = render(postmortem, redaction_statement(_count(redactor)))

@@ -2,7 +2,8 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, contextmanager
+from copy import copy
 from pathlib import Path
 
 import msgspec
@@ -41,16 +42,22 @@ def _read(path: Path) -> list[Annotation]:
 def read_notes(history: History) -> list[Annotation]:
     source = history.source
     notes = _read(Path(source + NOTES_SUFFIX)) if os.path.isfile(source) else []
-    notes = [note for note in notes if note.session_id in (None, history.session_id)]
-    if history.has_origins and any(note.version == 1 for note in notes):
+    return sorted(_placed(history, notes).values(), key=lambda note: note.moment)
+
+
+def _placed(history: History, stored: list[Annotation]) -> dict[int, Annotation]:
+    """This session's notes at today's frames, by their places in the file."""
+    own = (None, history.session_id)
+    notes = {n: copy(note) for n, note in enumerate(stored) if note.session_id in own}
+    if history.has_origins and any(note.version == 1 for note in notes.values()):
         frames = [0, *_frames_of_version_1(history)]
-        for note in notes:
+        for note in notes.values():
             if note.version == 1:
                 note.frame = frames[max(0, min(note.frame, len(frames) - 1))]
-    for note in notes:
+    for note in notes.values():
         if note.row and not history.moments.catch_ups.around(note.frame + 1):
             note.frame, note.row = min(note.frame + 1, len(history)), 0
-    return sorted(notes, key=lambda note: note.moment)
+    return notes
 
 
 def _frames_of_version_1(history: History) -> Iterator[int]:
@@ -61,11 +68,26 @@ def _frames_of_version_1(history: History) -> Iterator[int]:
 
 
 def add_note(source: str, note: Annotation) -> None:
+    with _editing(source) as notes:
+        notes.append(msgspec.structs.replace(note, version=2))
+
+
+def replace_note(history: History, old: Annotation, text: str) -> None:
+    """With no text, remove it."""
+    with _editing(history.source) as notes:
+        place = next((n for n, note in _placed(history, notes).items() if note == old), len(notes))
+        notes[place : place + 1] = (
+            [msgspec.structs.replace(old, text=text, version=2)] if text else []
+        )
+
+
+@contextmanager
+def _editing(source: str) -> Iterator[list[Annotation]]:
     if not os.path.isfile(source):
         raise ReplayscopeError("notes are kept beside a file, and this history has none")
     path = Path(source + NOTES_SUFFIX)
     with _locked(path), replacing(path, inputs=[source], force=True) as draft:
-        notes = [*_read(path), msgspec.structs.replace(note, version=2)]
+        yield (notes := _read(path))
         draft.write_bytes(msgspec.json.format(msgspec.json.encode(notes)) + b"\n")
 
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import click
 
 if TYPE_CHECKING:
-    from replayscope.present.media.plain import Pieces
+    from replayscope.present.text import Pieces
 
 FOUND_SOMETHING = 1
 TROUBLE = 2
@@ -17,12 +17,17 @@ FILE = click.Path(allow_dash=True, readable=False)
 
 _CODES = {
     "muted": "2",
-    "user": "1;34",
-    "assistant": "1;35",
+    "user": "34",
+    "assistant": "35",
     "good": "32",
     "warning": "33",
     "error": "31",
-    "provisional": "3;36",
+    "provisional": "36",
+    "code": "36",
+    "bold": "1",
+    "italic": "3",
+    "underline": "4",
+    "strike": "9",
     "added": "4;32",
     "removed": "9;31",
 }
@@ -80,7 +85,8 @@ def print_lines(lines: Iterable["Pieces"]) -> None:
 
 
 def _coloured(look: str, text: str) -> str:
-    return f"\x1b[{_CODES[look]}m{text}\x1b[0m" if look in _CODES and text else text
+    codes = ";".join(_CODES[word] for word in look.split() if word in _CODES)
+    return f"\x1b[{codes}m{text}\x1b[0m" if codes and text else text
 
 
 def print_json(value: object) -> None:

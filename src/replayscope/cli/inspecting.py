@@ -45,8 +45,12 @@ def _mention_damage(history: "History") -> None:
 @click.option(
     "--filter", "query", metavar="QUERY", help="Words, role:, tool:, status:, turn:, type:."
 )
-@click.option("--discarded", is_flag=True, help="Also show previews that were never saved.")
+@click.option(
+    "--discarded", is_flag=True, help="Also show unsaved previews and withdrawn messages."
+)
 @click.option("--full", is_flag=True, help="Do not shorten long tool calls and results.")
+@click.option("--source", is_flag=True, help="Print text and JSON as they were sent.")
+@click.option("--thread", metavar="ID", help="Only this conversation, of several.")
 @json_option
 @session_option
 def show(
@@ -55,6 +59,8 @@ def show(
     query: str | None,
     discarded: bool,
     full: bool,
+    source: bool,
+    thread: str | None,
     as_json: bool,
     session: str | None,
 ) -> None:
@@ -64,15 +70,24 @@ def show(
 
     history = rs.load(file, session=session)
     snapshot = history.at(moment)
+    names = [each.id for each in history.at().threads]
+    if thread is not None and thread not in names:
+        raise ReplayscopeError(f"there is no thread {thread}, only {', '.join(names[:20])}")
     hits = None if query is None else snapshot.search(query)
     _mention_damage(history)
     if as_json:
-        print_json(snapshot.lazy_json(None if hits is None else [hit.item for hit in hits]))
+        items = None if hits is None else [hit.item for hit in hits]
+        if thread is not None:
+            chosen = snapshot.messages if items is None else items
+            items = [each for each in chosen if getattr(each, "thread_id", None) == thread]
+        print_json(snapshot.lazy_json(items))
         return
-    conversation = Conversation(history, snapshot, discarded=discarded or hits is not None)
+    conversation = Conversation(
+        history, snapshot, discarded=discarded or hits is not None, source=source, thread=thread
+    )
     entries = conversation.entries() if hits is None else conversation.entries_of(hits)
     print_lines([[("muted", plain.title_line(history, snapshot))]])
-    print_lines(plain.entry_lines(entries, full=full))
+    print_lines(plain.entry_lines(entries, full=full, colour=has_colour()))
 
 
 def _sides(specs: tuple[str, str], sessions: tuple[str, ...]) -> list["Snapshot"]:

@@ -20,7 +20,7 @@ from replayscope.cli.common import (
 
 if TYPE_CHECKING:
     from replayscope.api.sharing import Written
-    from replayscope.present.media.plain import Pieces
+    from replayscope.present.text import Pieces
 
 _pattern_option = click.option(
     "--pattern", "patterns", multiple=True, metavar="REGEX", help="Redact this as well."

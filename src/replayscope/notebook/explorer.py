@@ -2,21 +2,20 @@
 
 import threading
 import time
-from collections.abc import Hashable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
 import ipywidgets as w
 import traitlets
 
-from replayscope.api.history import Diff, History, Snapshot
+from replayscope.api.history import History, Snapshot
 from replayscope.core.errors import ReplayscopeError
 from replayscope.core.model.facts import stamped_by
-from replayscope.core.query.navigation import Axis, end_of
-from replayscope.core.query.search import Hit
 from replayscope.core.query.snapshot import Moment
 from replayscope.core.wording import clip
 from replayscope.present.conversation.conversation import Conversation
+from replayscope.present.explorer.model import ExplorerModel
 from replayscope.present.media import html, plain
 from replayscope.present.text import inert_line, joined
 
@@ -33,13 +32,11 @@ class Explorer(w.VBox):  # type: ignore[misc]
     def __init__(self, history: History) -> None:
         super().__init__()
         self.history = history
-        self._axis, self._lock = Axis(history), threading.RLock()
+        self._model, self._lock = ExplorerModel(history), threading.RLock()
         self._is_drawing = self._is_closed = False
-        self._hits: list[Hit] = []
-        self._hit = self._frames = 0
         self._findings = history.findings
         self._build()
-        self._axis.refresh()
+        self._model.axis.refresh()
         self._frames = len(history)
         self.moment = -1
         self._draw()
@@ -103,7 +100,7 @@ class Explorer(w.VBox):  # type: ignore[misc]
             w.HBox([scroller, self.changes]),
         ]
         handlers = {
-            self.slider: lambda stop: self._go(self._axis.moment_at(stop)),
+            self.slider: lambda stop: self._go(self._model.axis.moment_at(stop)),
             self.turns: self._pick_turn,
             self.findings: self._pick_finding,
             self.query: self._search,
@@ -112,7 +109,7 @@ class Explorer(w.VBox):  # type: ignore[misc]
         }
         for widget, handler in handlers.items():
             widget.observe(lambda change, act=handler: self._from_user(act, change["new"]), "value")
-        self._next.on_click(lambda _: self._from_user(self._show_hit, self._hit + 1))
+        self._next.on_click(lambda _: self._from_user(self._show_hit, 1))
         self._stop.on_click(lambda _: self.stop())
 
     def _from_user(self, act: Any, value: Any) -> None:
@@ -137,7 +134,8 @@ class Explorer(w.VBox):  # type: ignore[misc]
 
     def _pick_turn(self, number: int) -> None:
         if number:
-            self._go(end_of(self.history, self.history.at().turn_logs[number - 1]))
+            self._model.go_to_turn(number - 1)
+            self._go(self._model.moment)
 
     def _pick_finding(self, number: int) -> None:
         if number:
@@ -145,16 +143,16 @@ class Explorer(w.VBox):  # type: ignore[misc]
 
     def _search(self, text: str) -> None:
         try:
-            self._hits = self.history.search(text) if text.strip() else []
+            self._model.go(Moment(0))
+            self._model.search(text) if text.strip() else self._model.end_search()
         except ReplayscopeError as error:
             self.status.value = html.boxed(html.remark(str(error)))
             return
         self._show_hit(0)
 
-    def _show_hit(self, index: int) -> None:
-        if self._hits:
-            self._hit = index % len(self._hits)
-            self._go(self._hits[self._hit].moment(self.history))
+    def _show_hit(self, direction: int) -> None:
+        if self._model.next_hit(direction):
+            self._go(self._model.moment)
         self._draw()
 
     @contextmanager
@@ -168,30 +166,29 @@ class Explorer(w.VBox):  # type: ignore[misc]
 
     def _draw(self) -> None:
         with self._drawing():
-            history, snapshot = self.history, self.snapshot
-            self._axis.refresh()
-            self.slider.max = self.play.max = self._axis.last
-            if self._axis.moment_at(self.slider.value) != snapshot.moment:
-                self.play.value = self.slider.value = self._axis.stop_of(snapshot.moment)
+            model, snapshot = self._model, self.snapshot
+            model.go(snapshot.moment)
+            model.mark = None if self.mark is None else self.history.moments.resolve(self.mark)
+            model.shows_discarded = self.discarded.value
+            self._model.axis.refresh()
+            self.slider.max = self.play.max = self._model.axis.last
+            if self._model.axis.moment_at(self.slider.value) != snapshot.moment:
+                self.play.value = self.slider.value = self._model.axis.stop_of(snapshot.moment)
             self._mark.value = self.mark is not None
             self._offer_choices(snapshot)
-            conversation = Conversation(history, snapshot, discarded=self.discarded.value)
-            chosen: Hashable = None
-            if self._hits and self._hits[self._hit].moment(history) == snapshot.moment:
-                chosen = conversation.place_of(self._hits[self._hit])[1]
+            conversation = Conversation(self.history, snapshot, discarded=model.shows_discarded)
+            chosen = (model.place_of_hit() or (0, None))[1]
             self.transcript.value = html.boxed(html.window(conversation, chosen=chosen))
             self.changes.layout.display = "none" if self.mark is None else None
             if self.mark is not None:
-                pair = sorted((history.at(self.mark), snapshot), key=lambda each: each.moment)
-                self.changes.value = html.boxed(html.diff_html(Diff(*pair), 10, 400))
+                self.changes.value = html.boxed(html.diff_html(model.diff(), 10, 400))
             self._show_status()
 
     def _show_status(self) -> None:
-        matches = f"match {self._hit + 1:,} of {len(self._hits):,}" if self._hits else "no match"
         line = joined(
             plain.title_line(self.history, self.snapshot),
             getattr(self.history, "status", None),
-            self.query.value.strip() and matches,
+            self._model.search_status,
         )
         self.status.value = html.boxed(html.remark(line))
 

@@ -9,9 +9,9 @@ from replayscope.core.query.catch_up import Row
 from replayscope.core.query.history import History
 from replayscope.core.query.snapshot import Moment
 from replayscope.core.wording import clip
-from replayscope.present.media.plain import Pieces, finding_line
+from replayscope.present.media.plain import finding_line
 from replayscope.present.steps import Line, row_line, step_line
-from replayscope.present.text import clock_text, inert_line, joined
+from replayscope.present.text import Pieces, clock_text, inert_line, joined
 
 
 class Narrator:

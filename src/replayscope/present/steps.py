@@ -10,6 +10,7 @@ from replayscope.core.query.catch_up import Row
 from replayscope.core.query.history import History
 from replayscope.core.query.snapshot import Moment, Snapshot
 from replayscope.core.wording import clip, count_of
+from replayscope.present.parts.content import injected, is_injected, plain_opening
 from replayscope.present.text import Tone, joined, status_look
 
 _MOST_ROWS_TOLD = 200
@@ -46,14 +47,18 @@ def row_line(snapshot: Snapshot, row: Row) -> Line:
     return _message_line(row)
 
 
+def _opening(text: str) -> str:
+    return clip(injected(text)[0] if is_injected(text) else plain_opening(text), 80)
+
+
 def _message_line(message: Message) -> Line:
     outlines = blocks.outlines(message.raw_content)
     if any(outline.has_failed for outline in outlines):
         return Line("error", "✗", f"#{message.sequence} tool error")
     gist = [
-        clip(blocks.plain(outline.text), 80)
+        _opening(blocks.plain(outline.text))
         if outline.type == "text"
-        else outline.name or outline.type
+        else outline.name or outline.type.replace("tool_result", "result").replace("_", " ")
         for outline in outlines[:3]
     ]
     tone: Tone = "user" if message.role == "user" else "assistant"
@@ -68,8 +73,9 @@ def step_line(history: History, step: int) -> Line:
     if kind == "preview":
         deltas = count_of(len(frames), "delta")
         for log in steps.previews_grown_at(first):
-            text = clip(log.text_between(first, frames[-1], 400), 80)
+            text = _opening(log.text_between(first, frames[-1], 400))
             what = "" if log.kind == "text" else f" of {log.kind.replace('_', ' ')}"
+            text = log.tool_name or "a tool" if log.kind == "tool_arguments" else text
             return Line("provisional", "◌", f"{deltas}{what}: {text}")
         return Line("muted", "◌", f"{deltas}, ignored")
     for mark in steps.marks(first, first):

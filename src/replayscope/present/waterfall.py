@@ -1,5 +1,7 @@
 """A turn laid out in time: its queueing, attempts, previews and tool calls."""
 
+from collections import defaultdict
+from collections.abc import Iterator
 from datetime import datetime
 from itertools import zip_longest
 from typing import NamedTuple
@@ -7,7 +9,9 @@ from typing import NamedTuple
 from replayscope.core.model.facts import TurnLog
 from replayscope.core.query.history import History
 from replayscope.core.query.snapshot import Snapshot
+from replayscope.core.query.tools import ToolBlock
 from replayscope.core.query.turns import DAWN
+from replayscope.present.conversation.saved import call_at
 from replayscope.present.text import Tone, status_look
 
 
@@ -21,8 +25,11 @@ class Bar(NamedTuple):
     end: float
 
 
+_Span = tuple[str, str, Tone, datetime | None, datetime | None]
+
+
 def waterfall(history: History, snapshot: Snapshot, log: TurnLog) -> list[Bar]:
-    spans: list[tuple[str, str, Tone, datetime | None, datetime | None]] = []
+    spans: list[_Span] = []
     changes = sorted(snapshot.changes_of(log), key=lambda change: change.occurred_at or DAWN)
     entered = [
         c
@@ -57,24 +64,13 @@ def waterfall(history: History, snapshot: Snapshot, log: TurnLog) -> list[Bar]:
             spans.append(
                 ("preview", label, "warning" if is_lost else "provisional", preview.emitted_at, end)
             )
-    for call, result in history.tools.of_turn(log, snapshot):
-        state, began = history.tools.state(snapshot, call, result), call.message.created_at
-        glyph, tone = status_look(state)
-        answered = result.message.created_at if result else None
-        spans.append(
-            (
-                "tool",
-                f"{glyph} {call.name}",
-                tone,
-                began,
-                answered or (now if state == "running" else None),
-            )
-        )
+    spans.sort(key=lambda span: span[3] or DAWN)
+    spans += _calls(history, snapshot, log)
     times = [time for span in spans for time in span[3:] if isinstance(time, datetime)]
     if not times:
         return []
     first, last = min(times), max(times)
-    bars = [
+    return [
         Bar(
             lane,
             label,
@@ -85,4 +81,30 @@ def waterfall(history: History, snapshot: Snapshot, log: TurnLog) -> list[Bar]:
         for lane, label, tone, start, end in spans
         if start
     ]
-    return sorted(bars, key=lambda bar: bar.start)
+
+
+def _calls(history: History, snapshot: Snapshot, log: TurnLog) -> list[_Span]:
+    """Each sub-agent's calls stand under the call that started it."""
+    tools, by_thread = (
+        history.tools,
+        defaultdict[str, list[tuple[ToolBlock, ToolBlock | None]]](list),
+    )
+    for pair in tools.of_turn(log, snapshot):
+        by_thread[pair[0].message.thread_id].append(pair)
+    started = {(t.parent_id, t.call_id): t.id for t in snapshot.threads if t.call_id}
+
+    def spans(thread: str, depth: int) -> Iterator[_Span]:
+        for call, result in by_thread.pop(thread, ()):
+            state, child = tools.state(snapshot, call, result), started.get((thread, call.call_id))
+            ended = result.message.created_at if result else None
+            ended = snapshot.server_now if state == "running" else ended
+            # One that works in the background goes on after its call has returned.
+            for last in history.threads.messages(snapshot, child)[-1:] if child else ():
+                ended = max(filter(None, (ended, last.created_at)), default=None)
+            glyph, tone = status_look(state)
+            shown = call_at(call.message.raw_content, call.position, history.traits.folder)
+            label = f"{'  ' * depth}{glyph} {call.name} {shown.subject}".rstrip()
+            yield "tool", label, tone, call.message.created_at, ended
+            yield from spans(child, depth + 1) if child else ()
+
+    return [span for thread in list(by_thread) for span in spans(thread, 0)]

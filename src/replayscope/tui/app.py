@@ -11,10 +11,9 @@ from textual.binding import Binding, BindingType
 from textual.screen import Screen
 
 from replayscope.core.errors import ReplayscopeError
-from replayscope.present.text import inert_line
 from replayscope.tui.actions import ACTIONS
 from replayscope.tui.comparison import Comparison, ComparisonScreen
-from replayscope.tui.dialogs import Picker
+from replayscope.tui.dialogs import SessionPicker
 from replayscope.tui.explorer import ExplorerScreen
 from replayscope.tui.feeds import Choices, Feed
 
@@ -42,7 +41,7 @@ class ReplayscopeApp(App[None]):
 
     def _open(self, opening: Opening) -> None:
         if isinstance(opening, Choices):
-            self.push_screen(Picker(opening))
+            self.push_screen(SessionPicker(opening))
         elif isinstance(opening, Comparison):
             self.push_screen(ComparisonScreen(opening))
         elif opening in self._feeds:
@@ -55,12 +54,12 @@ class ReplayscopeApp(App[None]):
     def _mixed(self, event: ExplorerScreen.Mixed) -> None:
         self._open(event.choices)
 
-    @on(Picker.Opened)
-    async def _picked(self, event: Picker.Opened) -> None:
+    @on(SessionPicker.Opened)
+    async def _picked(self, event: SessionPicker.Opened) -> None:
         try:
             self._open(await asyncio.to_thread(event.choice.open))
         except ReplayscopeError as error:
-            self.notify(inert_line(str(error)), severity="error", markup=False)
+            event.hints.tell(error, is_error=True)
 
     def get_system_commands(self, screen: Screen[Any]) -> Iterable[SystemCommand]:
         if isinstance(screen, ExplorerScreen):

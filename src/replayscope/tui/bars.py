@@ -7,12 +7,14 @@ from rich.cells import cell_len
 from textual import events
 from textual.message import Message
 from textual.strip import Strip
+from textual.timer import Timer
 from textual.widget import Widget
 
 from replayscope.core.query.snapshot import Moment
-from replayscope.present.explorer.landmarks import LOOKS
-from replayscope.present.explorer.model import Playhead
-from replayscope.tui.styles import StyledText, strip_of
+from replayscope.present.explorer.landmarks import LOOKS, NO_LANDMARKS, Landmarks
+from replayscope.present.explorer.model import ExplorerModel
+from replayscope.present.text import Piece, inert_line
+from replayscope.tui.styles import strip_of
 
 
 class StatusBar(Widget):
@@ -20,10 +22,10 @@ class StatusBar(Widget):
 
     def __init__(self, *, id: str) -> None:
         super().__init__(id=id)
-        self.runs: Sequence[StyledText] = ()
+        self.runs: Sequence[Piece] = ()
         self.right = ""
 
-    def show(self, runs: Sequence[StyledText], right: str = "") -> None:
+    def show(self, runs: Sequence[Piece], right: str = "") -> None:
         if (runs, right) != (self.runs, self.right):
             self.runs, self.right = runs, right
             self.refresh()
@@ -46,13 +48,33 @@ class Hints(StatusBar):
     def __init__(self, *pairs: tuple[str, str]) -> None:
         super().__init__(id="keys")
         self._pairs = pairs
+        self._notice: Timer | None = None
+
+    def tell(self, message: object, *, is_error: bool = False) -> None:
+        """A notice takes the place of the keys for a while, and so covers nothing."""
+        if self._notice:
+            self._notice.stop()
+        self.show([("error bold" if is_error else "user bold", inert_line(str(message)))])
+        self._notice = self.set_timer(8 if is_error else 4, self.show_keys)
 
     def on_resize(self) -> None:
+        self.show_keys()
+
+    def show_keys(self) -> None:
         pairs = list(self._pairs)
         while pairs[1:] and sum(len(key + what) + 3 for key, what in pairs) > self.size.width + 2:
             del pairs[-2]
         hints = ((("warning bold", key), ("muted", f" {what}  ")) for key, what in pairs)
         self.show([run for hint in hints for run in hint])
+
+
+def _weightiest(landmarks: Landmarks, stops: range) -> tuple[Piece, int] | None:
+    for kind, (glyph, tone) in reversed(LOOKS.items()):
+        places = landmarks.stops.get(kind, [])
+        index = bisect_left(places, stops.start)
+        if index < len(places) and places[index] in stops:
+            return (f"{tone} bold", glyph), places[index]
+    return None
 
 
 class Timeline(Widget):
@@ -63,53 +85,53 @@ class Timeline(Widget):
 
     def __init__(self) -> None:
         super().__init__(id="timeline")
-        self.playhead: Playhead | None = None
+        self.model: ExplorerModel | None = None
+        self._found: dict[int, tuple[Piece, int] | None] = {}
+        self._found_for: tuple[Landmarks, object] = (NO_LANDMARKS, None)
 
     def _stops(self, column: int) -> range:
         """The stops that a column stands for."""
-        stops, width = (self.playhead.axis.last if self.playhead else 0) + 1, self.size.width
+        stops, width = (self.model.axis.last if self.model else 0) + 1, self.size.width
         return range(-(-column * stops // width), -(-(column + 1) * stops // width))
 
-    def _landmark(self, column: int) -> tuple[StyledText, int] | None:
-        stops = self._stops(column)
-        for kind, (glyph, tone) in reversed(LOOKS.items()):
-            places = self.playhead.landmarks.stops.get(kind, []) if self.playhead else []
-            index = bisect_left(places, stops.start)
-            if index < len(places) and places[index] in stops:
-                return (f"{tone} bold", glyph), places[index]
-        return None
+    def _landmark(self, column: int) -> tuple[Piece, int] | None:
+        landmarks = self.model.landmarks if self.model else NO_LANDMARKS
+        key = (self.size.width, self.model and self.model.axis.last)
+        if self._found_for[0] is not landmarks or self._found_for[1] != key:
+            self._found_for, self._found = (landmarks, key), {}
+        if column not in self._found:
+            self._found[column] = _weightiest(landmarks, self._stops(column))
+        return self._found[column]
 
     def render_line(self, y: int) -> Strip:
-        playhead, width = self.playhead, self.size.width
-        runs: list[StyledText] = []
-        if playhead:
+        model, width = self.model, self.size.width
+        runs: list[Piece] = []
+        if model:
 
             def column_of(moment: Moment) -> int:
-                return min(
-                    width - 1, playhead.axis.stop_of(moment) * width // (playhead.axis.last + 1)
-                )
+                return min(width - 1, model.axis.stop_of(moment) * width // (model.axis.last + 1))
 
-            here = width - 1 if playhead.is_following else column_of(playhead.moment)
+            here = width - 1 if model.is_following else column_of(model.moment)
             for column in range(width):
                 found = self._landmark(column)
                 runs.append(
                     found[0] if found else ("user", "━") if column < here else ("muted", "─")
                 )
-            for note in playhead.notes:
-                if 0 <= note.frame <= len(playhead.history):
+            for note in model.notes:
+                if 0 <= note.frame <= len(model.history):
                     runs[column_of(note.moment)] = ("user bold", "✎")
-            if playhead.mark is not None:
-                runs[column_of(playhead.mark)] = ("assistant bold", "◆")
+            if model.mark is not None:
+                runs[column_of(model.mark)] = ("assistant bold", "◆")
             glyph = runs[here][1]
             runs[here] = ("user bold", "●") if glyph in "━─┼" else ("user bold reverse", glyph)
         return strip_of(runs, self.app.current_theme.dark, self.rich_style, width)
 
     def on_mouse_down(self, event: events.MouseEvent) -> None:
         offset = event.get_content_offset(self)
-        if self.playhead and offset is not None:
+        if self.model and offset is not None:
             found = self._landmark(offset.x)
             stop = found[1] if found else self._stops(offset.x).start
-            self.post_message(self.Picked(self.playhead.axis.moment_at(stop)))
+            self.post_message(self.Picked(self.model.axis.moment_at(stop)))
 
     def on_mouse_move(self, event: events.MouseMove) -> None:
         if event.button == 1:

@@ -9,12 +9,11 @@ from textual.binding import Binding, BindingType
 from textual.screen import Screen
 
 from replayscope.core.diff.diff import Diff
-from replayscope.core.diff.differences import Difference
-from replayscope.present.media import plain
-from replayscope.present.text import inert, inert_line
+from replayscope.present.changes import ShownChange, headline, shown_changes
+from replayscope.present.media.rows import wrap
+from replayscope.present.text import Piece, inert, inert_line
 from replayscope.tui.bars import Hints
 from replayscope.tui.lists import RowList
-from replayscope.tui.styles import StyledText, wrap
 
 _PAGE = 200
 
@@ -25,40 +24,31 @@ class Comparison(NamedTuple):
     second: str
 
 
-def _beside(left: list[StyledText], right: list[StyledText], half: int) -> list[list[StyledText]]:
+def _beside(left: list[Piece], right: list[Piece], half: int) -> list[list[Piece]]:
     return [
         [
             *one,
             ("muted", " " * max(0, half + 1 - sum(cell_len(text) for _, text in one)) + "│ "),
             *other,
         ]
-        for one, other in zip_longest(
-            wrap(left, half), wrap(right, half), fillvalue=list[StyledText]()
-        )
+        for one, other in zip_longest(wrap(left, half), wrap(right, half), fillvalue=list[Piece]())
     ]
 
 
-def _rows_of(difference: Difference, half: int) -> list[list[StyledText]]:
-    glyph, tone = plain.CHANGE_LOOKS[difference.change]
-    rows: list[list[StyledText]] = [
-        [],
-        [(f"{tone} bold", f"{glyph} {inert_line(difference.summary)}")],
-    ]
-    for field in difference.fields[:50]:
+def _rows_of(change: ShownChange, half: int) -> list[list[Piece]]:
+    rows: list[list[Piece]] = [[], [(f"{change.tone} bold", inert_line(change.title))]]
+    for field in change.fields:
         was, now = (
             [("muted", inert_line(f"{field.path}: ")), (look, inert_line(text))]
             for look, text in zip(("removed", "added"), field.sides, strict=True)
         )
         rows += _beside(was, now, half)
-    if difference.before != difference.after:
-        words = [
-            ("" if op == "same" else op, inert(text))
-            for op, text in plain.in_context(difference.words)
-        ]
-        rows += _beside(
-            [w for w in words if w[0] != "added"], [w for w in words if w[0] != "removed"], half
-        )
-    return rows
+    rows += [[("muted", change.remark)]] if change.remark else []
+    left, right = (
+        [("" if op == "same" else str(op), inert(text)) for op, text in change.side(own)]
+        for own in ("removed", "added")
+    )
+    return rows + (_beside(left, right, half) if change.words else [])
 
 
 class ComparisonScreen(Screen[None]):
@@ -79,10 +69,10 @@ class ComparisonScreen(Screen[None]):
     def on_resize(self) -> None:
         diff, first, second = self._comparison
         half = (self.size.width - 7) // 2
-        rows = wrap([("bold", inert_line(plain.diff_headline(diff)))], half * 2)
+        rows = wrap([("bold", inert_line(headline(diff)))], half * 2)
         rows += _beside([("user", inert_line(first))], [("user", inert_line(second))], half)
-        for difference in diff.first(self._start + _PAGE)[self._start :]:
-            rows += _rows_of(difference, half)
+        for change in shown_changes(diff, self._start + _PAGE, start=self._start):
+            rows += _rows_of(change, half)
         self.query_one(RowList).show_lines(rows)
 
     def action_page(self, direction: int) -> None:

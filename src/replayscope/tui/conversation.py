@@ -1,7 +1,9 @@
 """The conversation pane. It scrolls by section and row, so no height is ever summed."""
 
 import re
-from collections.abc import Hashable, Sequence
+from bisect import bisect_right
+from collections.abc import Hashable, Iterator, Sequence
+from itertools import pairwise
 from typing import ClassVar, NamedTuple
 
 from textual import events
@@ -9,14 +11,14 @@ from textual.binding import Binding, BindingType
 from textual.strip import Strip
 from textual.widget import Widget
 
-from replayscope.core.query.search import Hit
-from replayscope.present.conversation.conversation import Conversation, Entry
-from replayscope.present.media.plain import heading_of, margins, shortened
-from replayscope.tui.styles import Indented, Joined, Lines, StyledText, strip_of, text_lines, wrap
-
-_LOOKS = {"preview": "provisional italic", "discarded": "muted strike", "aside": "muted italic"}
-_COLLAPSED = {"message": (40, 4000), "preview": (40, 4000), "discarded": (20, 2000)}
-_COLLAPSED_OTHERS = (5, 400)
+from replayscope.core.model.events import Message
+from replayscope.present.conversation.conversation import Conversation
+from replayscope.present.conversation.entry import Entry
+from replayscope.present.explorer.model import ExplorerModel
+from replayscope.present.text import Piece
+from replayscope.tui.entry_rows import entry_rows
+from replayscope.tui.lines import Joined, Lines
+from replayscope.tui.styles import strip_of
 
 
 class _Section(NamedTuple):
@@ -35,22 +37,25 @@ class ConversationView(Widget, can_focus=True):
         Binding("enter", "expand", show=False),
     ]
 
-    def __init__(self) -> None:
+    def __init__(self, model: ExplorerModel) -> None:
         super().__init__(id="conversation")
-        self.words: Sequence[str] = ()
+        self.model = model
+        self.has_colour = False
+        """Not at first, since loading a lexer would hold up the first text."""
         self.empty_text = "Nothing has been said yet."
         self._conversation: Conversation | None = None
         self._sections: dict[int, _Section] = {}
         self._top: tuple[int, int] | None = None
         """The first row on screen; None keeps the end in view."""
         self._rows: list[tuple[int, int]] = []
-        self._opened: set[Hashable] = set()
         self._picked: tuple[int, Hashable] | None = None
 
-    def show(self, conversation: Conversation, *, to_end: bool) -> None:
-        self._conversation = conversation
+    def show(self, *, to_end: bool) -> None:
+        self._conversation = self.model.conversation()
         if to_end:
             self._top = self._picked = None
+        elif self._top:  # Folding may have taken its section away.
+            self._top = min(self._top, (len(self._conversation) - 1, 0))
         self._lay_out(anew=True)
 
     def on_resize(self) -> None:
@@ -63,24 +68,10 @@ class ConversationView(Widget, can_focus=True):
         return self._sections[index]
 
     def _lines(self, entry: Entry) -> Lines:
-        width = self.size.width - 2
-        (tone, title), detail = heading_of(entry)
-        groups: list[Lines] = [[[]]] if entry.kind == "turn" else []
-        groups.append(wrap([(f"{tone} bold", title), detail], width))
-        for part in entry.parts:
-            if entry.key in self._opened:
-                text, rest = part.in_full, ""
-            else:
-                most_lines, most_characters = _COLLAPSED.get(entry.kind, _COLLAPSED_OTHERS)
-                text, rest = shortened(part.text, most_lines, most_characters)
-                if rest and entry.kind == "preview":  # Its newest words are the ones to watch.
-                    text, rest = "…" + part.text[-most_characters:], ""
-            margin, below = margins(entry, part)
-            body = text_lines(text, part.is_json, _LOOKS.get(entry.kind, ""), width - len(margin))
-            groups.append(Indented(body, ("muted", margin), ("muted", below)))
-            if rest:
-                groups.append([[("muted italic", f"{below}{rest} · click or Enter")]])
-        return Joined(groups)
+        is_open = entry.key in self.model.opened
+        if entry.kind == "agent" and self._conversation:
+            is_open = self._conversation.nesting.is_open(entry.key)
+        return entry_rows(entry, self.size.width - 2, is_open=is_open, colour=self.has_colour)
 
     def _moved(self, place: tuple[int, int], by: int) -> tuple[int, int]:
         index, row = place[0], place[1] + by
@@ -122,35 +113,25 @@ class ConversationView(Widget, can_focus=True):
         return index, entries[lines.group_of(row)]
 
     def render_line(self, y: int) -> Strip:
-        dark, width = self.app.current_theme.dark, self.size.width
+        dark, width, base = self.app.current_theme.dark, self.size.width, self.rich_style
         if y >= len(self._rows):
-            words = self.empty_text if y == 1 and not self._rows else ""
-            return strip_of([("muted italic", f" {words}")], dark, self.rich_style, width)
+            said = self.empty_text if y == 1 and not self._rows else ""
+            return strip_of([("muted italic", f" {said}")], dark, base, width)
         index, row = self._rows[y]
         is_picked = self._picked == (index, self._entry_at(y)[1].key)
-        runs = [
-            ("warning", "▌" if is_picked else " "),
-            *self._marked(self._section(index).lines[row]),
-        ]
+        line, words = self._section(index).lines[row], self.model.words
+        if words:
+            line = list(_marked(line, re.compile("|".join(map(re.escape, words)), re.IGNORECASE)))
+        runs = [("warning", "▌" if is_picked else " "), *line]
         thumb = self._thumb() == y
-        bar = strip_of([("muted", "┃" if thumb else " ")], dark, self.rich_style, 1)
-        return Strip.join([strip_of(runs, dark, self.rich_style, width - 1), bar])
+        bar = strip_of([("muted", "┃" if thumb else " ")], dark, base, 1)
+        return Strip.join([strip_of(runs, dark, base, width - 1), bar])
 
     def _thumb(self) -> int | None:
         height = self.size.height
         if self._top is None:
             return height - 1 if self._rows[0] != (0, 0) else None
         return self._top[0] * (height - 1) // len(self._conversation or [0])
-
-    def _marked(self, runs: Sequence[StyledText]) -> Sequence[StyledText]:
-        if not self.words:
-            return runs
-        pattern = re.compile(f"({'|'.join(map(re.escape, self.words))})", re.IGNORECASE)
-        return [
-            (f"{look} warning reverse" if number % 2 else look, piece)
-            for look, text in runs
-            for number, piece in enumerate(pattern.split(text))
-        ]
 
     def action_move(self, by: int) -> None:
         if self._rows:
@@ -180,12 +161,12 @@ class ConversationView(Widget, can_focus=True):
                 if entry.key == self._picked[1]:
                     return self._picked[0], entry
         shown = map(self._entry_at, reversed(range(len(self._rows))))
-        return next((place for place in shown if place[1].parts), None)
+        return next((place for place in shown if _can_be_picked(place[1])), None)
 
     @property
     def current_text(self) -> str | None:
         current = self._current()
-        return current and "\n".join(part.in_full for part in current[1].parts)
+        return current and _text_of(current[1])
 
     def action_pick(self, direction: int) -> None:
         current = self._current()
@@ -200,7 +181,7 @@ class ConversationView(Widget, can_focus=True):
                 entries = self._section(section).entries
                 if section == index:
                     entries = entries[position + 1 :] if direction > 0 else entries[:position]
-                if found := [each for each in entries[::direction] if each.parts]:
+                if found := [each for each in entries[::direction] if _can_be_picked(each)]:
                     index, entry = section, found[0]
                     break
         self._reveal(index, entry.key)
@@ -208,34 +189,60 @@ class ConversationView(Widget, can_focus=True):
     def action_expand(self) -> None:
         if current := self._current():
             self._top = self._rows[0]
-            self._opened ^= {current[1].key}
-            self._sections = {}
+            self.model.opened ^= {current[1].key}
+            self.show(to_end=False)
             self._reveal(current[0], current[1].key)
 
-    def reveal_hit(self, hit: Hit) -> None:
-        """Open the block, and scroll to the first row that holds a searched word."""
-        if self._conversation is not None:
-            index, key = self._conversation.place_of(hit)
-            self._opened.add(key)
-            self._lay_out(anew=True)
-            self._reveal(index, key, self.words[0] if self.words else "")
+    def reveal_hit(self) -> None:
+        """Scroll to the first row of the match that holds a searched word."""
+        if place := self.model.place_of_hit():
+            words = self.model.words  # A phrase may have been wrapped over two rows.
+            self._reveal(*place, [*words, *" ".join(words).split()])
 
-    def _reveal(self, index: int, key: Hashable, word: str = "") -> None:
+    def reveal_message(self, message: Message) -> None:
+        """A sub-agent's message may be far from the end."""
+        if self._conversation and (index := self._conversation.nesting.number_of(message)):
+            self._top = self._moved((index, len(self._section(index).lines)), 2 - self.size.height)
+            self._lay_out()
+
+    def _reveal(self, index: int, key: Hashable, words: Sequence[str] = ()) -> None:
         self._picked = (index, key)
         entries, lines = self._section(index)
         position = next((n for n, entry in enumerate(entries) if entry.key == key), None)
         if position is not None:
             row = lines.start_of(position)
-            if word:
-                row = _row_with(word, entries[position], lines, row, lines.start_of(position + 1))
+            rows = (row, lines.start_of(position + 1))
+            found = (_row_with(word, entries[position], lines, *rows) for word in words)
+            row = next((each for each in found if each is not None), row)
             if (index, row) not in self._rows:
                 self._top = self._moved((index, row), -2)
         self._lay_out()
 
 
-def _row_with(word: str, entry: Entry, lines: Joined, first: int, end: int) -> int:
+def _can_be_picked(entry: Entry) -> bool:
+    return bool(entry.parts) or entry.kind in ("agent", "tool", "aside")
+
+
+def _text_of(entry: Entry) -> str:
+    return "\n".join(part.in_full().text for part in entry.parts) or entry.subject
+
+
+def _marked(runs: Sequence[Piece], pattern: re.Pattern[str]) -> Iterator[Piece]:
+    """A match may run across pieces, as it does in highlighted code."""
+    found = pattern.finditer("".join(text for _, text in runs))
+    edges, start = [edge for match in found for edge in match.span()], 0
+    for look, text in runs:
+        stop = start + len(text)
+        cuts = [start, *(edge for edge in edges if start < edge < stop), stop]
+        for left, right in pairwise(cuts):
+            is_match = bisect_right(edges, left) % 2
+            yield "warning reverse" if is_match else look, text[left - start : right - start]
+        start = stop
+
+
+def _row_with(word: str, entry: Entry, lines: Joined, first: int, end: int) -> int | None:
     """Rows are made on demand, so in a huge block start from an estimate and look outwards."""
-    text = "\n".join(part.in_full for part in entry.parts).lower()
+    text = _text_of(entry).lower()
     guess = (
         first + (end - first) * max(0, text.find(word)) // max(1, len(text))
         if end - first > 2000
@@ -245,4 +252,4 @@ def _row_with(word: str, entry: Entry, lines: Joined, first: int, end: int) -> i
         for row in (guess + distance, guess - distance):
             if first <= row < end and word in "".join(piece for _, piece in lines[row]).lower():
                 return row
-    return guess
+    return None

@@ -10,7 +10,9 @@ from textual.message import Message
 from textual.scroll_view import ScrollView
 from textual.strip import Strip
 
-from replayscope.tui.styles import Lines, StyledText, strip_of
+from replayscope.present.text import Piece
+from replayscope.tui.lines import Lines
+from replayscope.tui.styles import strip_of
 
 
 class RowList(ScrollView, can_focus=True):
@@ -19,6 +21,7 @@ class RowList(ScrollView, can_focus=True):
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("up,k", "move(-1)", show=False),
         Binding("down,j", "move(1)", show=False),
+        Binding("enter", "choose", show=False),
         Binding("pageup", "page(-1)", show=False),
         Binding("pagedown", "page(1)", show=False),
     ]
@@ -35,7 +38,7 @@ class RowList(ScrollView, can_focus=True):
     def __init__(self, *, id: str) -> None:
         super().__init__(id=id)
         self._count = 0
-        self._row: Callable[[int], Sequence[StyledText]] = lambda _: ()
+        self._row: Callable[[int], Sequence[Piece]] = lambda _: ()
         self.current: int | None = None
 
     @property
@@ -43,20 +46,20 @@ class RowList(ScrollView, can_focus=True):
         return self.scrollable_content_region.width
 
     def show(
-        self, count: int, row: Callable[[int], Sequence[StyledText]], current: int | None = None
+        self, count: int, row: Callable[[int], Sequence[Piece]], current: int | None = None
     ) -> None:
         has_moved = current != self.current
         self._count, self._row, self.current = count, row, current
         if self.virtual_size.height != count:
             self.virtual_size = Size(0, count)
         if has_moved:
-            self._reveal()
+            self.reveal()
         self.refresh()
 
     def show_lines(self, lines: Lines) -> None:
         self.show(len(lines), lines.__getitem__)
 
-    def _reveal(self) -> None:
+    def reveal(self) -> None:
         top, height = self.scroll_offset.y, self.size.height
         if self.current is not None and height and not top < self.current < top + height - 1:
             self.scroll_to(
@@ -64,7 +67,7 @@ class RowList(ScrollView, can_focus=True):
             )
 
     def on_resize(self) -> None:
-        self._reveal()
+        self.reveal()
 
     def render_line(self, y: int) -> Strip:
         index = y + self.scroll_offset.y
@@ -78,6 +81,10 @@ class RowList(ScrollView, can_focus=True):
             self.scroll_relative(y=by, animate=False, immediate=True)
         elif self._count:
             self.post_message(self.Chosen(self, max(0, min(self.current + by, self._count - 1))))
+
+    def action_choose(self) -> None:
+        if self.current is not None and self._count:
+            self.post_message(self.Chosen(self, max(0, self.current), clicked=True))
 
     def action_page(self, direction: int) -> None:
         self.action_move(direction * max(1, self.size.height - 1))

@@ -8,6 +8,7 @@ from replayscope.core.model.facts import TurnLog, frame_of, stamped_by
 from replayscope.core.query.catch_up import Stretch, rows_of
 from replayscope.core.query.history import History
 from replayscope.core.query.snapshot import Moment
+from replayscope.core.query.tools import CallState
 
 _LONGEST_PAUSE = 1.5
 _EVEN_PAUSE = 0.05
@@ -50,13 +51,13 @@ def end_of(history: History, log: TurnLog) -> Moment:
     return history.moments.end_of(log, is_last=log is history.ledger.turns[-1])
 
 
-def failed_tools(history: History) -> list[Moment]:
-    """Where each call failed, or was made and never answered."""
-    last = history.at()
+def troubled_calls(history: History) -> list[tuple[Moment, CallState]]:
+    """Where each call failed, or was made and has had no answer."""
+    last, tools = history.at(), history.tools
     return [
-        history.moments.of_row((result or call).message)
-        for call, result in history.tools.pairs(last)
-        if history.tools.state(last, call, result) != "finished" and last.holds(call.message)
+        (history.moments.of_row((result or call).message), state)
+        for call, result in tools.pairs(last)
+        if (state := tools.state(last, call, result)) != "finished" and last.holds(call.message)
     ]
 
 

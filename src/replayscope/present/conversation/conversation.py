@@ -1,115 +1,77 @@
 """The conversation at a moment as entries, a section at a time so that only a window is built."""
 
 from bisect import bisect_left
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Callable, Container, Hashable, Iterator, Sequence
 from functools import cached_property
 from operator import attrgetter
-from typing import Literal, NamedTuple
 
-import msgspec
-
-from replayscope.core.diff.diff import END_REASONS
-from replayscope.core.model import blocks
-from replayscope.core.model.blocks import Body, Outline
-from replayscope.core.model.events import MAIN, Message, Thread
+from replayscope.core.model.events import MAIN, Message
 from replayscope.core.model.facts import NEVER, Draft, PreviewLog, TurnLog
 from replayscope.core.query.history import History
 from replayscope.core.query.search import Hit
 from replayscope.core.query.snapshot import Snapshot
-from replayscope.core.query.tools import ToolBlock
-from replayscope.core.wording import clip, count_of, span_text
-from replayscope.present.text import Tone, joined, status_look
-
-_ONE_LINE_JSON = 160
-EntryKind = Literal["turn", "message", "aside", "tool", "preview", "discarded", "notice"]
-
-
-class Part(NamedTuple):
-    text: str
-    is_json: bool = False
-    label: str = ""
-
-    @property
-    def in_full(self) -> str:
-        """The text to show when it is not shortened."""
-        is_packed = self.is_json and len(self.text) > blocks.HUGE // 4 and "\n" not in self.text
-        return blocks.indented(self.text) if is_packed else self.text
-
-
-class Entry(NamedTuple):
-    """Its strings are raw transcript text: a front end makes them inert as it draws them."""
-
-    key: Hashable
-    kind: EntryKind
-    tone: Tone
-    glyph: str
-    title: str
-    detail: str = ""
-    parts: tuple[Part, ...] = ()
-    turn_id: str | None = None
-
-
-def _part(body: Body) -> Part:
-    """Short JSON stays on one line, and huge JSON until it is shown in full."""
-    if not body.is_json or len(body.text) > blocks.HUGE:
-        return Part(body.text, body.is_json)
-    spread = blocks.indented(body.text)
-    return Part(
-        msgspec.json.format(spread, indent=0) if len(spread) < _ONE_LINE_JSON else spread, True
-    )
-
-
-def _read(content: bytes) -> list[tuple[Outline, Part]]:
-    return [(body.outline, _part(body)) for body in blocks.bodies(content)]
-
-
-def turn_detail(snapshot: Snapshot, log: TurnLog, *, brief: bool = False) -> str:
-    turn, retries = snapshot.turn(log), len(snapshot.retries_of(log))
-    tokens = turn.tokens("output_tokens")
-    return joined(
-        turn.status or "no status",
-        turn.stop_reason not in ("end_turn", "stop") and turn.stop_reason,
-        turn.attempt and turn.attempt > 1 and f"attempt {turn.attempt}",
-        retries and not brief and count_of(retries, "retry"),
-        span_text(turn.duration),
-        tokens is not None and (f"{tokens:,} tok" if brief else f"{count_of(tokens, 'token')} out"),
-    )
+from replayscope.core.query.threads import thread_of_turn
+from replayscope.core.wording import count_of
+from replayscope.present.conversation.entry import Entry
+from replayscope.present.conversation.nesting import Nesting, Section
+from replayscope.present.conversation.saved import SavedEntries, groups_of
+from replayscope.present.conversation.turns import turn_detail
+from replayscope.present.conversation.unsaved import draft_entries, preview_entry, struck_out
+from replayscope.present.parts.part import Part
+from replayscope.present.text import clock_text, joined, status_look
 
 
 class Conversation:
-    """Section `i` is message `i` with what stands before it; the last holds what is unsaved."""
+    """A section is a message with what stands before it. The last holds what is unsaved."""
 
-    def __init__(self, history: History, snapshot: Snapshot, *, discarded: bool = False) -> None:
-        self._tools, self._traits = history.tools, history.traits
-        self.snapshot, self._with_discarded = snapshot, discarded
-        self._messages = snapshot.messages
+    def __init__(
+        self,
+        history: History,
+        snapshot: Snapshot,
+        *,
+        discarded: bool = False,
+        source: bool = False,
+        thread: str | None = None,
+        opened: Container[Hashable] | None = None,
+        tidy: Callable[[str], str] | None = None,
+    ) -> None:
+        """Sub-agents are folded unless their keys are `opened`; with None, all are open."""
+        self.snapshot, self._traits = snapshot, history.traits
+        self._with_discarded, self._source = discarded, source
+        self._thread, self._tidy = thread, tidy
+        self.nesting = Nesting(history, snapshot, thread, opened)
+        self._saved = SavedEntries(history, snapshot, self.nesting, source=source)
 
     def __len__(self) -> int:
-        return len(self._messages) + 1
+        return len(self.nesting) + 1
 
     def entries(self, start: int = 0, stop: int | None = None) -> Iterator[Entry]:
         for index in range(len(self))[start:stop]:
             yield from self.section(index)
 
-    def index_of(self, sequence: int) -> int:
-        return bisect_left(self._messages, sequence, key=lambda message: message.sequence)
-
     def place_of(self, hit: Hit) -> tuple[int, Hashable]:
         """The section and the key of the entry that shows a hit."""
-        item, position = hit.item, hit.position
+        item, last = hit.item, len(self) - 1
         if isinstance(item, Draft):
-            return len(self) - 1, ("draft", item.turn_id, position)
+            return last, ("draft", item.turn_id, hit.position)
         if isinstance(item, PreviewLog):
             is_open = item.ended > self.snapshot.frame
-            section = len(self) - 1 if is_open else self.index_of(item.after_sequence + 1)
+            section = last if is_open else self.nesting.number_after(item.after_sequence)
             return section, ("preview", id(item))
-        call_id = blocks.outlines(item.raw_content)[position].tool_use_id
-        if call := self._call_answered_by(call_id, item, position):
-            item, position = call.message, call.place
-        return self.index_of(item.sequence), (item.sequence, position)
+        return self.place_of_block(item, hit.position)
+
+    def place_of_block(self, message: Message, position: int) -> tuple[int, Hashable]:
+        """A result is shown with its call."""
+        message = self.snapshot.whole(message)
+        if call := self._saved.call_answered_by(message, position):
+            message, position = call.message, call.place
+        else:
+            position = next(g.start for g in groups_of(message.raw_content) if position in g)
+        number = self.nesting.number_of(message, position)
+        return len(self) - 1 if number is None else number, (message.sequence, position)
 
     def entries_of(self, hits: Sequence[Hit]) -> Iterator[Entry]:
-        """The entries that show these hits, under the headings of their turns."""
+        """Only the entries that show these hits, each under its turn's heading."""
         wanted: dict[int, set[Hashable]] = {}
         for section, key in map(self.place_of, hits):
             wanted.setdefault(section, set()).add(key)
@@ -120,14 +82,55 @@ class Conversation:
                     if entry.turn_id and entry.turn_id != turn_id:
                         turn_id = entry.turn_id
                         yield self._heading(self.snapshot.turn_of(turn_id))
-                    yield entry
+                    yield entry._replace(is_continued=False)
 
     def section(self, index: int) -> list[Entry]:
-        messages = self._messages
-        previous = messages[index - 1] if index else None
-        message = messages[index] if index < len(messages) else None
+        entries, tidy = self._section(index), self._tidy
+        if tidy is None:
+            return entries
+        return [
+            entry._replace(parts=tuple(part._replace(text=tidy(part.text)) for part in entry.parts))
+            for entry in entries
+        ]
+
+    def _section(self, index: int) -> list[Entry]:
+        if index == len(self) - 1:
+            return self._before(next(iter(self.nesting.top[-1:]), None), None)[0]
+        section = self.nesting[index]
+        message, depth = section.message, section.depth
+        entries, cut_off = list[Entry](), list[Entry]()
+        if message is None:
+            entries += [self._saved.uncalled(section.thread)] if section.thread else []
+        else:
+            if not depth and not section.positions.start:
+                entries, cut_off = self._before(section.previous, message)
+            entries += (*self._said(section, message), *cut_off)
+            if not depth and section.positions.stop >= NEVER:
+                entries += self._compactions.get(message.sequence, ())
+        return [entry._replace(depth=depth) for entry in entries] if depth else entries
+
+    def _is_hidden(self, message: Message | None) -> bool:
+        return not self._with_discarded and bool(message and self.snapshot.withdrawal_of(message))
+
+    def _said(self, section: Section, message: Message) -> Iterator[Entry]:
+        withdrawal = self.snapshot.withdrawal_of(message)
+        if withdrawal is None:
+            yield from self._saved.of(message, section.positions)
+            return
+        why = f"by {withdrawal.reason} at frame {withdrawal.frame:,}"
+        if self._with_discarded:
+            for entry in self._saved.of(message, section.positions):
+                yield struck_out(entry, "withdrawn", joined(entry.detail, why))
+        elif message.sequence == min(each.sequence for each in withdrawal.messages):
+            title = f"{count_of(len(withdrawal.messages), 'message')} withdrawn"
+            yield Entry(("withdrawn", message.sequence), "aside", "muted", "↩", title, why)
+
+    def _before(
+        self, previous: Message | None, message: Message | None
+    ) -> tuple[list[Entry], list[Entry]]:
+        """Headings and what is not saved; and what was cut off the end of this message."""
         gone, cut_off = self._discarded(previous, message)
-        unsaved = gone + ([] if message else self._open)
+        unsaved = [e for e in gone + ([] if message else self._open) if self._is_picked(e.turn_id)]
         entries: list[Entry] = []
 
         def flush(turn_id: str | None) -> None:
@@ -138,21 +141,22 @@ class Conversation:
         has_strays = any(entry.turn_id not in (before, now) for entry in unsaved)
         if before != now or message is None or has_strays:
             flush(before)
-            entries += self._outcome(before, previous.sequence if previous else 0)
+            entries += self._outcome(before, previous) if not self._is_hidden(previous) else ()
             for log in self._turns_without_messages(before, now, is_last=message is None):
                 entries.append(self._heading(log))
                 flush(log.id)
-                entries += self._outcome(log.id, 0)
+                entries += self._outcome(log.id, None)
             for turn_id in dict.fromkeys(e.turn_id for e in unsaved if e.turn_id != now):
                 entries += [self._heading(self.snapshot.turn_of(turn_id))] if turn_id else []
                 flush(turn_id)
-            if now:
+            if now and any(not self._is_hidden(m) for m in self.snapshot.turn_of(now).messages):
                 entries.append(self._heading(self.snapshot.turn_of(now)))
         flush(now)
-        if message:
-            entries += (*self._blocks(message), *cut_off)
-            entries += self._compactions.get(index, ())
-        return entries
+        return entries, cut_off
+
+    def _is_picked(self, turn_id: str | None) -> bool:
+        log = self.snapshot.turn_log(turn_id) if self._thread else None
+        return log is None or thread_of_turn(log) == self._thread
 
     def _turns_without_messages(
         self, before: str | None, now: str | None, *, is_last: bool
@@ -161,22 +165,26 @@ class Conversation:
         first = snapshot.turn_number(before) or 0
         end = NEVER if is_last else (snapshot.turn_number(now) or 1) - 1
         between = snapshot.turn_logs[first:end] if end - first < 50 or is_last else []
-        return [log for log in between if not any(map(snapshot.sees, log.messages))]
+        silent = (log for log in between if not any(map(snapshot.sees, log.messages)))
+        return [log for log in silent if self._is_picked(log.id)]
 
     def _heading(self, log: TurnLog) -> Entry:
-        glyph, tone = status_look(self.snapshot.turn(log).status)
-        title = f"Turn {self.snapshot.turn_number(log.id)}"
-        detail = turn_detail(self.snapshot, log)
-        return Entry(("turn", log.id), "turn", tone, glyph, title, detail, (), log.id)
+        turn = self.snapshot.turn(log)
+        glyph, tone = status_look(turn.status)
+        title, thread = f"Turn {self.snapshot.turn_number(log.id)}", thread_of_turn(log)
+        subject = log.id if self._traits.names_turns else "" if thread == MAIN else f"in {thread}"
+        detail = joined(turn_detail(self.snapshot, log), clock_text(turn.began_at)[:8])
+        return Entry(("turn", log.id), "turn", tone, glyph, title, detail, (), log.id, subject)
 
-    def _outcome(self, turn_id: str | None, after: int) -> Iterator[Entry]:
-        """How a turn ended, if badly and if no message of it follows this sequence."""
+    def _outcome(self, turn_id: str | None, after: Message | None) -> Iterator[Entry]:
+        """How a turn ended, if badly and if no message of its own thread follows this one."""
         log = self.snapshot.turn_log(turn_id)
         final = log and self.snapshot.final_of(log)
-        is_last = log and not any(
-            m.sequence > after for m in log.messages[-1:] if self.snapshot.holds(m)
-        )
-        if log and final and final.status != "completed" and is_last:
+        if not (log and final) or final.status == "completed":
+            return
+        own = (m for m in reversed(log.messages) if after and m.thread_id == after.thread_id)
+        last = next(filter(self.snapshot.holds, own), None)
+        if not (last and after and last.sequence > after.sequence):
             turn = self.snapshot.turn(log)
             glyph, tone = status_look(turn.status)
             why = turn.error_text or turn.stop_reason or ""
@@ -184,131 +192,26 @@ class Conversation:
 
     @cached_property
     def _compactions(self) -> dict[int, list[Entry]]:
+        """By the sequence of the message that each follows."""
         found: dict[int, list[Entry]] = {}
+        top = self.nesting.top
         for each in self.snapshot.compactions:
-            if self._messages and each.through_sequence <= self._messages[-1].sequence:
+            if top and each.through_sequence <= self.snapshot.highest_sequence:
                 detail = joined(f"through message {each.through_sequence}", each.status)
-                parts = (Part(each.summary),) if each.summary else ()
+                parts = (Part("markdown", each.summary, glance=3),) if each.summary else ()
                 entry = Entry(("compaction", each.id), "notice", "muted", "≡", "compacted")
                 if each.has_failed:
                     entry = entry._replace(tone="warning", glyph="✗", title="compaction failed")
-                index = max(0, self.index_of(each.through_sequence + 1) - 1)
-                found.setdefault(index, []).append(entry._replace(detail=detail, parts=parts))
+                index = bisect_left(top, each.through_sequence + 1, key=attrgetter("sequence"))
+                sequence = top[max(0, index - 1)].sequence
+                found.setdefault(sequence, []).append(entry._replace(detail=detail, parts=parts))
         return found
 
-    def _call_answered_by(
-        self, call_id: str | None, message: Message, position: int
-    ) -> ToolBlock | None:
-        if call_id is None:
-            return None
-        call = self._tools.call(call_id, message, self.snapshot)
-        result = call and self._tools.result(call_id, call.message, self.snapshot)
-        place = result and (result.message.sequence, result.place)
-        return call if place == (message.sequence, position) else None
-
-    @cached_property
-    def _threads(self) -> dict[str, Thread]:
-        return {thread.id: thread for thread in self.snapshot.threads}
-
-    def _about(self, message: Message) -> str:
-        """Whose it is, if not the main thread's, and its number."""
-        thread, name = self._threads.get(message.thread_id), ""
-        if message.thread_id != MAIN:
-            name = f"{'sub-agent ' if thread and thread.parent_id else ''}{message.thread_id}"
-        return joined(name, message.label, f"#{message.sequence}")
-
-    def _withdrawn(self, previous: Message | None, message: Message | None) -> Iterator[Entry]:
-        """The messages that stood between these two."""
-        gone = self.snapshot.withdrawn
-        start, stop = (
-            bisect_left(gone, edge, key=attrgetter("sequence"))
-            for edge in (
-                previous.sequence if previous else 0,
-                message.sequence if message else NEVER,
-            )
-        )
-        if start < stop and not self._with_discarded:
-            key, title = ("withdrawn", start), f"{count_of(stop - start, 'message')} withdrawn"
-            yield Entry(
-                key, "notice", "muted", "↩", title, "", (), previous.turn_id if previous else None
-            )
-            return
-        for each in gone[start:stop]:
-            withdrawal = self.snapshot.withdrawal_of(each)
-            why = withdrawal and f"by {withdrawal.reason} at frame {withdrawal.frame:,}"
-            for entry in self._blocks(each):
-                title, detail = f"withdrawn {entry.title}", joined(entry.detail, why)
-                yield Entry(entry.key, "discarded", "warning", "✗", title, detail, *entry[6:])
-
-    def _blocks(self, message: Message) -> Iterator[Entry]:
-        tone: Tone = "user" if message.role == "user" and not message.label else "assistant"
-        tone = tone if message.role in ("user", "assistant") else "muted"
-        detail = self._about(message)
-        for position, (block, part) in enumerate(_read(message.raw_content)):
-            key, kind, turn_id = (message.sequence, position), block.type, message.turn_id
-            if kind == "text":
-                yield Entry(key, "message", tone, "●", message.role, detail, (part,), turn_id)
-            elif blocks.is_call(kind):
-                yield self._call(key, message, block, part)
-            elif not blocks.is_result(kind):
-                title = f"{message.role} {kind.replace('_', ' ')}"
-                yield Entry(key, "aside", "muted", "○", title, detail, (part,), turn_id)
-            elif not self._call_answered_by(block.tool_use_id, message, position):
-                glyph, look = status_look("failed" if block.is_error else "finished")
-                about = joined(f"for {clip(block.tool_use_id or 'no call')}", detail)
-                yield Entry(key, "tool", look, glyph, "tool result", about, (part,), turn_id)
-
-    def _call(self, key: Hashable, message: Message, block: Outline, arguments: Part) -> Entry:
-        call_id, turn_id = block.id or "", message.turn_id
-        call = self._tools.call(call_id, message, self.snapshot)
-        call = call or ToolBlock(call_id, message, 0, by_server=block.type != "tool_use")
-        result = self._tools.result(call_id, message, self.snapshot)
-        state, took = (
-            self._tools.state(self.snapshot, call, result),
-            self._tools.duration(self.snapshot, call, result),
-        )
-        glyph, tone = status_look(state)
-        parts = [arguments._replace(label="in")]
-        if result:
-            body = blocks.bodies(result.message.raw_content)[result.position]
-            parts.append(_part(body)._replace(label="out"))
-        said: str = state
-        if state == "unanswered" and not self._traits.carries_tool_results:
-            said, tone = "no result in this capture", "muted"
-        name = block.name or "tool"
-        detail = joined(said, span_text(took), self._about(message))
-        return Entry(key, "tool", tone, glyph, name, detail, tuple(parts), turn_id)
-
     def _preview(self, log: PreviewLog) -> Entry:
-        what = {"text": "", "thinking": "thinking "}.get(log.kind, f"{log.tool_name or 'tool'} ")
-        attempt = log.attempt and log.attempt > 1 and f"attempt {log.attempt}"
-        preview, key = self.snapshot.preview(log), ("preview", id(log))
-        parts = (Part(preview.text),)
-        if log.ended > self.snapshot.frame:
-            detail = joined("not saved", attempt, preview.gap and "fragments may be missing")
-            return Entry(
-                key, "preview", "provisional", "◌", f"{what}preview", detail, parts, log.turn_id
-            )
-        detail = joined(END_REASONS[log.end_reason or "final"], f"frame {log.ended}")
-        return Entry(
-            key, "discarded", "warning", "✗", f"discarded {what}preview", detail, parts, log.turn_id
-        )
+        return preview_entry(self.snapshot, log, self._traits.folder, source=self._source)
 
-    @staticmethod
-    def _draft(draft: Draft, *, is_open: bool) -> Iterator[Entry]:
-        detail = f"attempt {draft.attempt} · seq {draft.seq}"
-        for position, raw in enumerate(draft.raw_blocks):
-            ((block, part),) = _read(b"[" + raw + b"]")
-            kind = block.type
-            title = joined("draft", kind != "text" and kind, block.name)
-            key = ("draft", draft.turn_id if is_open else id(draft), position)
-            entry = Entry(key, "preview", "provisional", "◌", title, detail, (part,), draft.turn_id)
-            if not is_open:
-                why = joined(detail, END_REASONS["attempt"])
-                entry = Entry(
-                    key, "discarded", "warning", "✗", f"discarded {title}", why, *entry[6:]
-                )
-            yield entry
+    def _draft(self, draft: Draft, *, is_open: bool) -> Iterator[Entry]:
+        return draft_entries(draft, self._traits.folder, is_open=is_open, source=self._source)
 
     @property
     def _open(self) -> list[Entry]:
@@ -319,21 +222,15 @@ class Conversation:
         self, previous: Message | None, message: Message | None
     ) -> tuple[list[Entry], list[Entry]]:
         """What vanished between these two messages, and what was cut off the end of the second."""
-        entries = list(self._withdrawn(previous, message))
-        if not self._with_discarded:
-            return entries, []
+        entries: list[Entry] = []
         cut_off: list[Entry] = []
-        frame = self.snapshot.moment.frame
+        if not self._with_discarded:
+            return entries, cut_off
+        edges = (previous.sequence if previous else 0, message.sequence if message else NEVER)
         for spans in (self.snapshot.all_previews, self.snapshot.all_drafts):
-            start, stop = (
-                bisect_left(spans, edge, key=lambda span: span.after_sequence)
-                for edge in (
-                    previous.sequence if previous else 0,
-                    message.sequence if message else NEVER,
-                )
-            )
+            start, stop = (bisect_left(spans, n, key=attrgetter("after_sequence")) for n in edges)
             for span in spans[start:stop]:
-                if not span.is_discarded_by(frame):
+                if not span.is_discarded_by(self.snapshot.moment.frame):
                     continue
                 if isinstance(span, Draft):
                     entries += self._draft(span, is_open=False)

@@ -6,18 +6,21 @@ from typing import Literal, NamedTuple
 from replayscope.core.model.events import Closing, Note, Resync
 from replayscope.core.model.findings import Finding
 from replayscope.core.query.history import History
-from replayscope.core.query.navigation import Axis, failed_tools
+from replayscope.core.query.navigation import Axis, troubled_calls
 from replayscope.core.query.snapshot import Moment
 from replayscope.present.text import Tone
 
-LandmarkKind = Literal["turn", "reconnect", "resync", "info", "retry", "tool", "warning", "error"]
+LandmarkKind = Literal[
+    "turn", "reconnect", "resync", "info", "retry", "open", "failed", "warning", "error"
+]
 LOOKS: dict[LandmarkKind, tuple[str, Tone]] = {
     "turn": ("┼", "muted"),
     "reconnect": ("↺", "user"),
     "info": ("i", "provisional"),
     "resync": ("≠", "warning"),
     "retry": ("R", "warning"),
-    "tool": ("✗", "error"),
+    "open": ("▷", "provisional"),
+    "failed": ("✗", "error"),
     "warning": ("!", "warning"),
     "error": ("E", "error"),
 }
@@ -28,7 +31,7 @@ class Landmarks(NamedTuple):
     version: object
     findings: list[Finding]
     findings_by_turn: Counter[str | None]
-    failed_tools: list[Moment]
+    troubled_calls: list[Moment]
     stops: dict[LandmarkKind, list[int]]
     """Sorted places on the axis."""
 
@@ -38,10 +41,11 @@ NO_LANDMARKS = Landmarks(None, [], Counter(), [], {})
 
 def landmarks(history: History, axis: Axis) -> Landmarks:
     version = history.version
-    last, findings, failed = history.at(), history.findings, failed_tools(history)
+    last, findings, calls = history.at(), history.findings, troubled_calls(history)
     axis.refresh()
     found: dict[LandmarkKind, list[Moment]] = {kind: [] for kind in LOOKS}
-    found["tool"] = failed
+    for moment, state in calls:
+        found["failed" if state == "failed" else "open"].append(moment)
     has_catch_ups = axis.last != last.frame
     for log in last.turn_logs:
         rebuilt = has_catch_ups and log.messages
@@ -63,4 +67,4 @@ def landmarks(history: History, axis: Axis) -> Landmarks:
         found[finding.severity].append(Moment(finding.frame))
     stops = {kind: sorted(map(axis.stop_of, moments)) for kind, moments in found.items()}
     by_turn = Counter(finding.turn_id for finding in notable)
-    return Landmarks(version, findings, by_turn, failed, stops)
+    return Landmarks(version, findings, by_turn, [moment for moment, _ in calls], stops)

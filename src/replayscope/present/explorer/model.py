@@ -1,85 +1,161 @@
-"""The one position that every pane follows."""
+"""All that an explorer knows and does. A front end binds keys to it, and paints it."""
 
-import threading
-import time
+from collections.abc import Hashable, Iterable
 
-from replayscope.capture.notes import Annotation
+from replayscope.capture.notes import Annotation, add_note, read_notes, replace_note
+from replayscope.core.diff.diff import Diff
+from replayscope.core.model.events import Message, Thread
+from replayscope.core.model.facts import stamped_by
+from replayscope.core.model.findings import Finding
+from replayscope.core.query import navigation
 from replayscope.core.query.history import History
-from replayscope.core.query.navigation import Axis, pause_between
-from replayscope.core.query.snapshot import Moment, Snapshot
-from replayscope.present.explorer.landmarks import NO_LANDMARKS, landmarks
+from replayscope.core.query.search import Hit, Query, search
+from replayscope.core.query.snapshot import Moment
+from replayscope.core.wording import clip
+from replayscope.present.conversation.conversation import Conversation
+from replayscope.present.explorer.files import ChangedFiles
+from replayscope.present.explorer.playhead import Playhead
 
 
-class Playhead:
+class ExplorerModel(Playhead):
+    """A jump returns whether it had anywhere to go. `direction` is 1 or -1."""
+
     def __init__(self, history: History) -> None:
-        self.history, self.axis = history, Axis(history)
-        self.snapshot: Snapshot = history.at()
-        self.is_following = True
-        self.left_at = 0
-        """The number of frames when the playhead left the live end."""
+        super().__init__(history)
         self.mark: Moment | None = None
         self.notes: list[Annotation] = []
-        self.speed = 1.0
-        self.landmarks = NO_LANDMARKS
-        self._due: float | None = None
-        self._survey: threading.Thread | None = None
-        self._survey_after = 0.0
+        self.shows_discarded = self.shows_source = False
+        self.thread: str | None = None
+        """The conversation that has been picked, of several."""
+        self.opened: set[Hashable] = set()
+        """The keys of the entries that have been opened."""
+        self.files = ChangedFiles(history)
+        self.query, self._hit = "", 0
+        self.hits: list[Hit] = []
+        self.words: list[str] = []
 
-    @property
-    def moment(self) -> Moment:
-        return self.snapshot.moment
-
-    @property
-    def is_playing(self) -> bool:
-        return self._due is not None
-
-    def go(self, moment: Moment) -> None:
-        if self.is_following:
-            self.is_following, self.left_at = False, self.snapshot.frame
-        self.snapshot, self._due = self.history.at(moment), None
-
-    def follow(self) -> None:
-        self.snapshot, self.is_following, self._due = self.history.at(), True, None
-
-    def toggle_play(self, *, is_live: bool) -> None:
-        if self.is_playing or (self.is_following and is_live):
-            self.go(self.moment)
-            return
-        self.go(
-            Moment(0) if self.moment == self.history.moments.last and not is_live else self.moment
+    def conversation(self) -> Conversation:
+        return Conversation(
+            self.history,
+            self.snapshot,
+            discarded=self.shows_discarded,
+            source=self.shows_source,
+            thread=self.thread,
+            opened=frozenset(self.opened),
         )
-        self._due = time.monotonic()
 
-    def advance(self) -> bool:
-        """Keep up with new frames, or play on. Returns whether the playhead moved."""
-        before, moments, now = self.moment, self.history.moments, time.monotonic()
-        moment, due = before, self._due
-        while due is not None and due <= now and time.monotonic() < now + 0.02:
-            if moment == moments.last:
-                self.is_following, due = True, None
-            else:
-                moment = moments.after(moment)
-                due += pause_between(self.history, moment, moments.after(moment)) / self.speed
-        self._due = due and max(due, now - 0.2)
-        moment = moments.last if self.is_following else moment
-        if moment != before:
-            self.snapshot = self.history.at(moment)
-        return moment != before
+    def conversations(self) -> list[Thread]:
+        return [thread for thread in self.history.at().threads if thread.parent_id is None]
 
-    def survey(self, *, now: bool = False) -> None:
-        """Bring the landmarks up to date, off the screen's thread and never hogging the CPU."""
-        if now and self._survey:
-            self._survey.join()
-        is_busy = self._survey is not None and self._survey.is_alive()
-        if self.landmarks.version == self.history.version or is_busy:
-            return
-        if now:
-            self._find_landmarks()
-        elif time.monotonic() >= self._survey_after:
-            self._survey = threading.Thread(target=self._find_landmarks, daemon=True)
-            self._survey.start()
+    def diff(self) -> Diff:
+        """Against the mark or, with none, the moment before."""
+        since = self.history.moments.before(self.moment) if self.mark is None else self.mark
+        return Diff(*(self.history.at(moment) for moment in sorted((since, self.moment))))
 
-    def _find_landmarks(self) -> None:
-        began = time.monotonic()
-        self.landmarks = landmarks(self.history, self.axis)
-        self._survey_after = time.monotonic() + 9 * (time.monotonic() - began)
+    def step(self, direction: int) -> bool:
+        moments = self.history.moments
+        return self._jump((moments.after if direction > 0 else moments.before)(self.moment))
+
+    def next_durable(self, direction: int) -> bool:
+        return self._jump(navigation.next_durable(self.history, self.moment, direction))
+
+    def next_turn(self, direction: int) -> bool:
+        return self._jump(navigation.next_turn(self.history, self.moment, direction))
+
+    def go_to_turn(self, index: int) -> None:
+        self.go(navigation.end_of(self.history, self.history.at().turn_logs[index]))
+
+    def next_finding(self, direction: int) -> bool:
+        self.survey(now=True)
+        frames = (finding.frame for finding in self.landmarks.findings)
+        return self._cycle(map(self.history.moments.of_frame, frames), direction)
+
+    def next_troubled_call(self, direction: int) -> bool:
+        self.survey(now=True)
+        has_moved = self._cycle(self.landmarks.troubled_calls, direction)
+        if has_moved:
+            for message in self.history.steps.messages(self.snapshot.frame, self.snapshot.frame):
+                self._unfold(message)
+        return has_moved
+
+    def next_note(self, direction: int) -> bool:
+        moments = (note.moment for note in self.notes if 0 <= note.frame <= len(self.history))
+        return self._cycle(moments, direction)
+
+    def _jump(self, moment: Moment | None) -> bool:
+        if moment is not None:
+            self.go(moment)
+        return moment is not None
+
+    def _cycle(self, moments: Iterable[Moment], direction: int) -> bool:
+        found = sorted(moments)
+        wrapped = found[0 if direction > 0 else -1] if found else None
+        return self._jump(navigation.nearest(found, self.moment, direction) or wrapped)
+
+    def _unfold(self, message: Message) -> None:
+        """Bring a message into the conversation: out of its sub-agent, or another thread."""
+        if self.thread != message.thread_id:
+            self.thread = None
+        nesting = self.conversation().nesting
+        self.opened ^= {
+            key for key in nesting.lineage(message.thread_id) if not nesting.is_open(key)
+        }
+
+    def search(self, text: str) -> None:
+        """Go to the first match from here."""
+        query = Query(text)
+        self.hits = search(self.history, self.history.at(), query)
+        self.query, self.words = text, query.words
+        here = 0 if self.is_following else self.snapshot.frame
+        self._hit = next((n for n, hit in enumerate(self.hits) if hit.frame >= here), 0)
+        self.next_hit(0)
+
+    def end_search(self) -> None:
+        self.query, self.hits, self.words = "", [], []
+
+    def next_hit(self, direction: int) -> bool:
+        if not self.hits:
+            return False
+        self._hit = (self._hit + direction) % len(self.hits)
+        hit = self.hits[self._hit]
+        self.go(hit.moment(self.history))
+        if isinstance(hit.item, Message):
+            self._unfold(hit.item)
+        else:
+            self.thread = None
+        self.opened.add(self.conversation().place_of(hit)[1])
+        return True
+
+    def place_of_hit(self) -> tuple[int, Hashable] | None:
+        """The section and the entry of the current match, while the playhead is at it."""
+        hit = self.hits[self._hit] if self.hits else None
+        is_here = hit and hit.moment(self.history) == self.moment
+        return self.conversation().place_of(hit) if hit and is_here else None
+
+    @property
+    def search_status(self) -> str:
+        place = f"{self._hit + 1:,} of {len(self.hits):,}" if self.hits else "no match for"
+        return self.query and f"{place} “{clip(self.query, 24)}”"
+
+    @property
+    def findings_here(self) -> list[Finding]:
+        findings, frame = self.landmarks.findings, self.snapshot.frame
+        here = findings[stamped_by(findings, frame - 1) : stamped_by(findings, frame)]
+        # While frames still arrive, an unfinished turn is no news.
+        return [] if self.moment.row else [each for each in here if each.code != "unfinished-turn"]
+
+    def read_notes(self) -> None:
+        self.notes = read_notes(self.history)
+
+    @property
+    def notes_here(self) -> list[Annotation]:
+        return [note for note in self.notes if note.moment == self.moment]
+
+    def write_note(self, text: str) -> None:
+        """Change the note at this moment, or leave one. No text removes it."""
+        (frame, row), history = self.moment, self.history
+        if here := self.notes_here:
+            replace_note(history, here[-1], text)
+        elif text:
+            add_note(history.source, Annotation(frame, text, row, history.session_id))
+        self.read_notes()

@@ -11,15 +11,18 @@ from replayscope.core.model.findings import Finding
 from replayscope.core.query.history import History
 from replayscope.core.query.snapshot import Snapshot
 from replayscope.core.wording import clip, count_of, span_text
-from replayscope.present import text
-from replayscope.present.conversation.conversation import Conversation, Entry
+from replayscope.present import changes, text
+from replayscope.present.conversation.conversation import Conversation
+from replayscope.present.conversation.entry import Entry
 from replayscope.present.media import plain
+from replayscope.present.media.html_parts import part_html, spans
+from replayscope.present.parts.part import excerpt
 
 WINDOW_MESSAGES = 30
 _WINDOW_CHARACTERS = 25_000
 """Escaping can make text six times as long, and a widget's update should stay under 200 kB."""
 _WINDOW_ENTRIES = 80
-_WINDOW_PART = (60, 3000)
+_WINDOW_LINES = 25
 
 
 def _finalise(value: Any) -> Any:
@@ -37,10 +40,11 @@ def templates() -> jinja2.Environment:
         undefined=jinja2.StrictUndefined,
     )
     environment.globals |= {
-        "shortened": plain.shortened,
-        "in_context": plain.in_context,
-        "diff_headline": plain.diff_headline,
-        "change_looks": plain.CHANGE_LOOKS,
+        "excerpt": excerpt,
+        "part_html": part_html,
+        "spans": spans,
+        "headline": changes.headline,
+        "shown_changes": changes.shown_changes,
         "severity_looks": text.SEVERITY_LOOKS,
         "count_of": count_of,
     }
@@ -80,9 +84,9 @@ def window(conversation: Conversation, end: int | None = None, chosen: Hashable 
         for entry in reversed(conversation.section(start)):
             if size < _WINDOW_CHARACTERS and len(entries) < _WINDOW_ENTRIES:
                 entries.append(entry)
-                size += 100 + sum(min(len(part.text), _WINDOW_PART[1]) for part in entry.parts)
+                size += 100 + sum(min(len(part.text), 3000) for part in entry.parts)
     earlier = remark(f"… {count_of(start, 'earlier message')}") if start else ""
-    return earlier + _macro("entries", entries[::-1], *_WINDOW_PART, chosen)
+    return earlier + _macro("entries", entries[::-1], _WINDOW_LINES, chosen)
 
 
 def snapshot_html(history: History, snapshot: Snapshot) -> str:
