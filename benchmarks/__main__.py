@@ -122,7 +122,15 @@ def others(_):
     )
 
 
-SECTIONS = {section.__name__: section for section in (loading, formats, claude_code, others, grid)}
+def reading(_):
+    figures = ("first text", "step", "scroll", "seek", "seek with context", "seek with files")
+    table("The terminal, at 100 MB", "Shape", *map(str.capitalize, figures))
+    for shape in ("markdown-and-edits", "huge-results", "chat"):
+        measured = measure("terminal", inputs.stream(shape, 100))
+        row(shape, *(span(measured[name]) for name in figures))
+
+
+SECTIONS = {each.__name__: each for each in (loading, formats, claude_code, reading, others, grid)}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(prog="./run bench", description=__doc__)

@@ -55,7 +55,7 @@ def script(shape, megabytes, seed=1):
 
 def stream(shape, megabytes, seed=1):
     """Generation 3, which is what the SDK that we compare with speaks."""
-    if shape in OTHER_FORMATS:
+    if shape in _WRITERS:
         return _built(f"{shape}-{megabytes}", lambda: _up_to(megabytes, _WRITERS[shape]))
     return _built(
         f"{shape}-{megabytes}-{seed}.sse",
@@ -249,6 +249,40 @@ def _claude_code(number, words):
             ),
         ]
     rows.append(answer(9, text(words(120))))
+    return _log_lines(number, rows)
+
+
+def _markdown_and_edits(number, words):
+    def code(lines):
+        return "".join(
+            f'    total_{n} = add("{words(4)}", {n})  # {words(3)}\n' for n in range(lines)
+        )
+
+    def said(step, block, stop="tool_use"):
+        usage = {"input_tokens": 9000 + 40 * (number % 500), "output_tokens": 80}
+        message = {"id": f"msg_{number}_{step}", "content": [block], "stop_reason": stop}
+        return "assistant", {"message": message | {"usage": usage}}
+
+    path, old = f"/project/src/part_{number % 300}.py", code(12)
+    numbered = "".join(f"{n:>6}→{line}\n" for n, line in enumerate(code(60).splitlines(), 1))
+    calls = [
+        ("Read", {"file_path": path}, numbered),
+        ("Edit", {"file_path": path, "old_string": old, "new_string": old + code(6)}, "Done."),
+        ("Bash", {"command": "pytest"}, f"{words(5)} \x1b[32mPASSED\x1b[0m\n" * 40),
+    ]
+    rows = [("user", {"message": {"content": words(20)}})]
+    for step, (name, given, output) in enumerate(calls):
+        call_id = f"toolu_{number}_{step}"
+        told = {"type": "tool_result", "tool_use_id": call_id, "content": output}
+        asked = {"type": "tool_use", "id": call_id, "name": name, "input": given}
+        rows += [said(step, asked), ("user", {"message": {"content": [told]}})]
+    table = "".join(f"| `{words(1)}` | {words(6)} | {n} |\n" for n in range(5))
+    points = "".join(f"- **{words(2)}**: {words(14)}\n" for _ in range(4))
+    answer = f"## {words(3)}\n\n{points}\n| a | b | c |\n|---|---|--:|\n{table}\n```python\n{code(10)}```"
+    return _log_lines(number, [*rows, said(9, text(answer), "end_turn")])
+
+
+def _log_lines(number, rows):
     for index, (role, fields) in enumerate(rows, (number - 1) * len(rows)):
         head = {"parentUuid": f"{index - 1:036}" if index else None, "isSidechain": False}
         head |= {"userType": "external", "cwd": "/project", "sessionId": "s", "version": "2.1.0"}
@@ -258,4 +292,4 @@ def _claude_code(number, words):
 
 _WRITERS = dict(
     zip(OTHER_FORMATS, (_replies, _anthropic, _chat, _responses, _claude_code), strict=True)
-)
+) | {"markdown-and-edits": _markdown_and_edits}

@@ -82,6 +82,10 @@ def _keys(screen):
         "scroll": p95([screen.press(arrow, rb"\x1b\[30;") for arrow in arrows]),
         "seek": p95([screen.press(click, status) for click in clicks]),
     }
+    for key, name in ((b"o", "context"), (b"e", "files")):
+        screen.press(key, name.title().encode())
+        screen.settle()
+        figures[f"seek with {name}"] = p95([screen.press(click, status) for click in clicks])
     screen.press(b"m", rb"Diff")
     figures["seek with diff"] = p95([screen.press(click, status) for click in clicks])
     screen.press(b"/", rb"Search")

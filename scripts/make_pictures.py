@@ -18,13 +18,13 @@ IMAGES = Path("docs/images")
 INCIDENT = "sample_logs/refund-incident.jsonl"
 
 
-async def terminal():
-    app = ReplayscopeApp(Feed(rs.load(INCIDENT)))
-    async with app.run_test(size=(132, 32)) as pilot:
-        await pilot.press("f", "left", "m", "]", "x")
+async def terminal(name, source, size, *keys):
+    app = ReplayscopeApp(Feed(rs.load(source)))
+    async with app.run_test(size=size) as pilot:
+        await pilot.press(*keys)
         await pilot.pause(0.5)
         picture = re.sub(r"@font-face \{.*?\}", "", app.export_screenshot(), flags=re.DOTALL)
-    (IMAGES / "terminal.svg").write_text(picture, "utf-8")
+    (IMAGES / f"{name}.svg").write_text(picture, "utf-8")
 
 
 @contextmanager
@@ -56,6 +56,7 @@ def widget():
 
 if __name__ == "__main__":
     IMAGES.mkdir(exist_ok=True)
-    asyncio.run(terminal())
+    asyncio.run(terminal("terminal", INCIDENT, (132, 32), "f", "left", "m", "]", "x"))
+    asyncio.run(terminal("coding", "sample_logs/coding-session.jsonl", (140, 46), "o"))
     report()
     widget()
