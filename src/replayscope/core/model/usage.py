@@ -25,6 +25,11 @@ def cost_in(usage: Object | None) -> float | None:
     return float(total) if isinstance(total, int | float) else None
 
 
+def currency_in(usage: Object) -> str:
+    """The formats that give a cost without one all price in dollars."""
+    return str(usage["estimated_cost"].get("currency") or "USD")
+
+
 def with_cost(usage: Object | None, dollars: float) -> Object:
     return {**(usage or {}), "estimated_cost": {"total": dollars, "currency": "USD"}}
 

@@ -47,10 +47,8 @@ class Moments:
                 return spec
             case int():
                 return self._at_frame(spec)
-            case datetime():
-                return self._at_time(as_utc(spec))
-            case timedelta():
-                return self._at_time(self._span()[0] + spec)
+        if time := self.time_in(spec):
+            return self._at_time(time)
         text = str(spec).strip()
         name, _, value = text.partition(":")
         if re.fullmatch(r"-?[0-9]{1,18}", text):
@@ -59,13 +57,28 @@ class Moments:
             return self._at_cursor(value)
         if name in ("turn", "message") and re.fullmatch(r"[0-9]{1,18}", value):
             return self._at_turn(int(value)) if name == "turn" else self._at_message(int(value))
-        if text.startswith("+") and (span := parse_span(text[1:])) is not None:
-            return self.resolve(span)
-        if time := parse_time(text):
-            return self._at_time(time)
-        if re.fullmatch(r"[0-9]{2}:[0-9:.]+", text) and (time := self._next_on_the_clock(text)):
-            return self._at_time(time)
         raise ReplayscopeError(f"“{clip(text)}” is not a moment: use {FORMS}")
+
+    def time_in(self, spec: MomentSpec) -> datetime | None:
+        """The time that it names, if it is a time."""
+        if isinstance(spec, datetime):
+            return as_utc(spec)
+        if isinstance(spec, timedelta):
+            return self._span()[0] + spec
+        text = str(spec).strip()
+        if text.startswith("+") and (span := parse_span(text[1:])) is not None:
+            return self.time_in(span)
+        if re.fullmatch(r"[0-9]{2}:[0-9:.]+", text):
+            return self._next_on_the_clock(text)
+        return None if text.lstrip("-").isdigit() else parse_time(text)
+
+    @property
+    def first_time(self) -> datetime | None:
+        """That of the first frame, or of a row that was saved before it."""
+        ledger = self.ledger
+        rows: list[Row] = [*ledger.messages[:1], *ledger.changes[:1]]
+        times = [next(filter(None, ledger.times[:1000]), None), *map(saved_time, rows)]
+        return min(filter(None, times), default=None)
 
     def _next_on_the_clock(self, clock: str) -> datetime | None:
         """A time of day in UTC, as screens show it, where the history first reaches it."""
