@@ -9,11 +9,12 @@ import pytest
 from helpers import SAMPLES, SHARED, codes, generated, read, stream_of
 
 import replayscope as rs
-from replayscope.analysis import documents
 from replayscope.analysis.history_rows import Columns, HistoryRows
-from replayscope.analysis.postmortem import Postmortem
+from replayscope.analysis.report.content import describe
+from replayscope.analysis.report.html import report_html
 from replayscope.analysis.schemas import ROW_SCHEMAS
 from replayscope.capture import writers
+from replayscope.core.query.window import Window
 from replayscope.net.servers.nvoken.script import script_of
 from replayscope.present import steps
 
@@ -59,7 +60,7 @@ def use_everything(history):
     middle = history.at(len(history) // 2)
     assert json.dumps(history.at().to_json())
     assert str(rs.diff(middle, history.at())) and str(rs.diff(history, generated(1, 1)))
-    assert "".join(documents.report_html(Postmortem(rs.redact(history)), ""))
+    assert "".join(report_html(describe(Window(rs.redact(history)))))
     history.search("e -tool:x status:completed")
     steps.effects(history, middle)
     for step in range(len(history.steps)):

@@ -1,5 +1,7 @@
 """The explorer with no screen."""
 
+import json
+
 import pytest
 from helpers import SAMPLES, call, eventually, read, result
 from logs import Log
@@ -113,11 +115,11 @@ def test_the_files_that_have_been_changed_by_a_moment():
 
 def test_the_context_grows_until_it_is_compacted(model):
     history = model.history
-    sizes, _ = context_sizes(history, history.at(), None, 40)
+    sizes, _ = context_sizes(history, history.at(), "main", 40)
     assert [size.tokens for size in sizes[3:5]] == [18_604, 6_404]
     assert [n for n, size in enumerate(sizes) if size.follows_compaction] == [4]
-    assert len(context_sizes(history, history.at(), None, 3)[0]) == 3
-    titles = [largest_blocks(history, history.at(moment), None, 1)[0].title for moment in (9, -1)]
+    assert len(context_sizes(history, history.at(), "main", 3)[0]) == 3
+    titles = [largest_blocks(history, history.at(moment), "main", 1)[0].title for moment in (9, -1)]
     assert titles == ["result of Bash pytest -v", "Edit src/tides.py +6 −5"]
 
 
@@ -146,3 +148,21 @@ def test_a_note_is_left_changed_and_removed(write):
     for text, kept in [("One", ["One"]), ("Two", ["Two"]), ("", [])]:
         model.write_note(text)
         assert [note.text for note in model.notes] == [*kept, "At the end"]
+
+
+@pytest.mark.parametrize(
+    ("query", "seen"), [("line20", "line20"), ("日本", "日本"), ('"not run"', "run")]
+)
+def test_a_match_is_always_in_what_is_shown(query, seen):
+    old = "".join(f"line{n}\n" for n in range(40))
+    log = (
+        Log()
+        .user("Go")
+        .model(call("a", "Edit", file_path="f", old_string=old, new_string=f"{old}x"))
+    )
+    log.user([result("a", json.dumps({"name": "日本"}))]).model("I did **not** run it")
+    model = ExplorerModel(read(bytes(log)))
+    model.search(query)
+    section, key = model.place_of_hit()
+    (entry,) = (each for each in model.conversation().section(section) if each.key == key)
+    assert any(seen in part.text for part in entry.parts)

@@ -22,7 +22,7 @@ def drawn(source, width=60, kind="markdown"):
 
 
 def shown(*blocks, role="assistant", results=()):
-    rows = [message(1, role, list(blocks)), message(2, "tool", list(results))]
+    rows = [message(1, role, list(blocks)), *[message(2, "tool", results)] * bool(results)]
     return str(fold(update(*rows)).at()).split("\n")[2:]
 
 
@@ -46,6 +46,29 @@ def test_markdown_is_rendered():
         "┃ said",
     ]
     assert ("assistant", "def") in part_rows(Part("markdown", "```py\ndef f(): ...\n```"))[0]
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "src/**/*.ts and test/**/*.ts or *.py and *.md",
+        "2*3*4 = 24 and 2**3 + 4**2",
+        r"C:\Users\me\.config\_x and \d+\.\d+",
+        "[ERROR]: timeout",
+        "2. two\n5. five",
+        "Traceback:\n  File x\n    raise",
+    ],
+)
+def test_what_was_meant_literally_stays(source):
+    assert drawn(source) == source.split("\n")
+
+
+@pytest.mark.parametrize("row", ["| id | `str | None` | keep |", "| id | str | None | keep |"])
+def test_a_bar_too_many_loses_no_cell(row):
+    assert all(
+        word in drawn(f"| a | b | c |\n|---|---|---|\n{row}")[-1]
+        for word in ("str", "None", "keep")
+    )
 
 
 def test_a_table_fits_any_width():
@@ -156,9 +179,13 @@ CHANGE = ["- one", "+ two"]
         ({"patch": "--- a/a.py\n+++ b/a.py\n-one\n+two\n"}, "a.py +1 −1", CHANGE),
         ({"command": "pytest -x"}, "pytest -x", []),
         ({"cmd": ["bash", "-lc", "ls -a"]}, "ls -a", []),
-        ({"command": "cd a\nls", "timeout": 5}, "cd a ls", ["$    cd a", "     ls", "with timeout: 5"]),
+        ({"command": "cd a\nls", "timeout": 5}, "cd a ⏎ ls", ["$    cd a", "     ls", "with timeout: 5"]),
         ({"plan": [{"step": "a", "status": "completed"}, {"step": "b"}]}, "1 of 2 done", ["☑ a", "☐ b"]),
         ({"pattern": "TODO", "path": "src"}, "TODO in src", []),
+        ({"path": "a.py", "content": "Nice"}, "path: a.py, content: Nice", []),
+        ({"file_path": "m", "old_string": "  a", "new_string": "\ta"}, "m +1 −1", ["- ··a", "+ →a"]),
+        ({"file_path": "m", "old_string": "a\n", "new_string": "a"}, "m +1 −1", ["- a␊", "+ a"]),
+        ({"a": "1", "b": 1, "c": ["x, y"]}, 'a: "1", b: 1, c: "x, y"', []),
         ({"city": "Oslo", "days": [1, 2]}, "city: Oslo, days: 1, 2", []),
         ({"rows": [{"a": 1, "b": "x\ny"}]}, "rows: …", ["in   rows:", "       - a: 1", "         b:", "           x", "           y"]),
     ],
@@ -177,7 +204,7 @@ def test_a_file_that_was_read_keeps_its_numbers():
 
 
 def test_output_keeps_its_colours_and_no_other_control():
-    source = "\x1b]0;title\x07\x1b[2K10%\r100%\r\n\x1b[1;31mred\x1b[0m \x1b[8mhidden\x1b(B"
+    source = "\x1b]0;title\x07\x1b[2K10%\r10|\x080%\r\n\x1b[1;31mred\x1b[0m \x1b[8mhidden\x1b(B"
     rows = part_rows(Part("output", source))
     assert plain.as_text(rows) == "100%\nred hidden" and ("error bold", "red") in rows[1]
 
@@ -233,6 +260,11 @@ def test_what_the_client_injected_is_one_quiet_line():
         "● user  #1",
         "  a * b * c",
     ]
+
+
+def test_a_prompt_between_two_notes_is_a_prompt():
+    note = "<system-reminder>Be brief.</system-reminder>"
+    assert shown(text(f"{note}\nWhy?\n{note}"), role="user") == ["● user  #1", "  Why?"]
 
 
 def test_the_source_is_what_was_sent():

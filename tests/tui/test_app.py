@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import random
 import re
 import shlex
 import shutil
@@ -88,7 +89,7 @@ def test_the_answer_appeared_vanished_then_hung(out):
         await press("home", "f", "left")
         await user.sees("preview  not saved", "it left this morning")
         await press("m", "end")
-        await user.sees("was discarded", "resynced", "● live")
+        await user.sees("was discarded", "reset", "● live")
 
     with rs.serve(SAMPLES / "hung-tool.sse") as server:
         drive(feeds.LiveFeed(rs.follow(server.session_id, out, base_url=server.url)), story)
@@ -363,3 +364,21 @@ def test_every_capture_reads_well(size):
     # Where the answer itself is JSON, lists quote it.
     histories = [h for h in histories if not any(m.text[:1] == "{" for m in h.at().messages)]
     drive(feeds.Feed(histories[-1]), story, size)
+
+
+@pytest.mark.parametrize("seed", range(int(os.environ.get("KEY_ROUNDS", "2"))))
+def test_no_run_of_keys_and_sizes_crashes(seed):
+    chance = random.Random(seed)
+    keys = "tab z home end left right [ ] f t enter up down j k s x e o w r i m d escape pageup"
+
+    async def story(user, press):
+        await press("tab", "z", "home", "z")
+        for _ in range(50):
+            await press(chance.choice(keys.split()))
+            if chance.random() < 0.1:
+                await user.pilot.resize_terminal(
+                    chance.choice([20, 80, 160]), chance.choice([5, 24, 48])
+                )
+            assert "frame" in user.screen or user.app.size.width < 80 or user.app.screen.maximized
+
+    drive(fixed(chance.choice([CODING, INCIDENT])), story)

@@ -9,8 +9,9 @@ from typing import NamedTuple
 
 from msgspec import structs
 
-from replayscope.analysis import documents
-from replayscope.analysis.postmortem import Postmortem
+from replayscope.analysis.report.content import describe
+from replayscope.analysis.report.html import report_html
+from replayscope.analysis.report.markdown import report_markdown
 from replayscope.api.history import History, as_history, load, load_all
 from replayscope.capture import writers
 from replayscope.capture.files import StrPath
@@ -22,6 +23,9 @@ from replayscope.core.errors import ReplayscopeError
 from replayscope.core.json_values import chunks
 from replayscope.core.query import history as core
 from replayscope.core.query.moments import MomentSpec
+from replayscope.core.query.window import Window, bounds_of
+from replayscope.present.conversation.conversation import Conversation
+from replayscope.present.media import markdown
 from replayscope.present.overview import damage_in
 from replayscope.redaction.redactor import Redactor, redaction_statement
 from replayscope.redaction.vault import without_padding
@@ -143,13 +147,11 @@ def _histories(
 
 def _as_bytes(history: core.History, format: str, redactor: Redactor | None) -> Iterable[bytes]:
     if format == "markdown":
-        return _encoded(
-            chain(
-                documents.conversation_markdown(history, without_padding if redactor else None),
-                ["\n"],
-            ),
-            redactor,
-        )
+        tidy = without_padding if redactor else None
+        entries = Conversation(history, history.at(), discarded=True, tidy=tidy).entries()
+        title = f"# Session {markdown.words(history.name)}"
+        document = markdown.as_document(chain([title], markdown.entry_paragraphs(entries, "##")))
+        return _encoded(chain(document, ["\n"]), redactor)
     if format == "recording":
         return writers.as_recording(history)
     return writers.as_sse(history) if format == "sse" else writers.as_replies(history)
@@ -167,6 +169,8 @@ def report(
     start: MomentSpec | None = None,
     end: MomentSpec | None = None,
     compare: Exportable | None = None,
+    full: bool = False,
+    images: bool = False,
     redact: bool = True,
     patterns: Sequence[str] = (),
     force: bool = False,
@@ -175,25 +179,27 @@ def report(
     history, other = as_history(source), None if compare is None else as_history(compare)
     damage = damage_in(history)
     inputs = [each.source for each in (history, other) if each is not None]
-    first, last = (None if edge is None else history.moments.resolve(edge) for edge in (start, end))
-    notes, redactor = read_notes(history), _redactor(redact, patterns)
+    bounds, notes = bounds_of(history, start, end), read_notes(history)
+    redactor = _redactor(redact, patterns)
     if redactor:
         for note in notes:
             redactor.learn_text(note.text)
         history, *others = redactor.redact_all([history] if other is None else [history, other])
         other = others[0] if others else None
         notes = [structs.replace(note, text=redactor.text(note.text)) for note in notes]
-    postmortem = Postmortem(
-        history,
-        start=first,
-        end=last,
+    is_markdown = os.fspath(out).lower().endswith((".md", ".markdown"))
+    described = describe(
+        Window(history, bounds),
         other=other,
         notes=notes,
+        redaction=redaction_statement(_count(redactor)),
         tidy=without_padding if redactor else None,
+        full=full,
+        images=(images or not redactor) and not is_markdown,
     )
-    is_markdown = os.fspath(out).lower().endswith((".md", ".markdown"))
-    render = documents.report_markdown if is_markdown else documents.report_html
-    document = render(postmortem, redaction_statement(_count(redactor)))
+    document = (
+        markdown.as_document(report_markdown(described)) if is_markdown else report_html(described)
+    )
     with replacing(out, inputs=inputs, force=force) as draft, draft.open("wb") as file:
         file.writelines(_encoded(document, redactor))
     return Written(out, _count(redactor), (), damage)

@@ -117,9 +117,16 @@ def export(files: tuple[str, ...], **settings: Any) -> None:
 )
 @click.argument("file", type=FILE)
 @click.option("-o", "--out", required=True, type=FILE, help="An .html or .md file.")
-@click.option("--from", "start", metavar="MOMENT", help="Only what came after this moment.")
-@click.option("--to", "end", metavar="MOMENT", help="Only up to this moment.")
+@click.option(
+    "--from",
+    "start",
+    metavar="MOMENT",
+    help="Start with this turn, message or time, or after this frame.",
+)
+@click.option("--to", "end", metavar="MOMENT", help="End with this moment.")
 @click.option("--compare", type=FILE, help="Add a diff against this run or record.")
+@click.option("--full", is_flag=True, help="Do not shorten long tool calls and results.")
+@click.option("--images", is_flag=True, help="Include images, although they cannot be redacted.")
 @click.option("--redact/--no-redact", default=True, help="Replace secrets. On by default.")
 @_pattern_option
 @_force_option

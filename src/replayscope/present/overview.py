@@ -1,15 +1,19 @@
 """A history in a few facts, and what its source could not have seen."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 
+from replayscope.core.json_values import Object
+from replayscope.core.model.events import Message
 from replayscope.core.model.findings import SEVERITIES, Finding
-from replayscope.core.model.usage import prompt_tokens
+from replayscope.core.model.usage import cost_in, currency_in, prompt_tokens, tokens_in
 from replayscope.core.query.history import History
 from replayscope.core.query.snapshot import Snapshot
-from replayscope.core.query.turns import Turn
-from replayscope.core.wording import count_of
+from replayscope.core.wording import clip, count_of
 from replayscope.present.text import joined
+
+_IMAGE = re.compile(rb'"type"\s*:\s*"(?:input_)?image(?:_url)?"').search
 
 
 def severity_counts(findings: Sequence[Finding]) -> str:
@@ -27,29 +31,45 @@ def total(values: Sequence[float | None]) -> float | None:
     return sum(known) if known else None
 
 
+def cost_text(usages: Sequence[Object | None]) -> str:
+    """Empty if none is known. Currencies are never added together."""
+    sums: dict[str, float] = {}
+    for usage in usages:
+        if usage and (cost := cost_in(usage)) is not None:
+            sums[currency_in(usage)] = sums.get(currency_in(usage), 0) + cost
+    return " + ".join(f"{cost:,.4f} {clip(currency, 12)}" for currency, cost in sums.items())
+
+
 def facts(
-    turns: Sequence[Turn], messages: int, findings: Sequence[Finding]
+    statuses: Sequence[str | None],
+    usages: Sequence[Object | None],
+    messages: int,
+    findings: Sequence[Finding],
 ) -> list[tuple[str, str]]:
-    statuses = Counter(turn.status or "with no status" for turn in turns)
+    """Of some turns."""
+    counts = Counter(status or "with no status" for status in statuses)
     tokens = [
-        total([prompt_tokens(turn.usage) for turn in turns]),
-        total([turn.tokens("output_tokens") for turn in turns]),
+        total(list(map(prompt_tokens, usages))),
+        total([tokens_in(usage, "output_tokens") for usage in usages]),
     ]
-    cost = total([turn.cost for turn in turns])
     return [
-        ("Turns", ", ".join(f"{n:,} {status}" for status, n in statuses.most_common()) or "none"),
+        ("Turns", ", ".join(f"{n:,} {status}" for status, n in counts.most_common()) or "none"),
         ("Messages", f"{messages:,}"),
         ("Tokens in / out", " / ".join("unknown" if n is None else f"{n:,}" for n in tokens)),
-        ("Estimated cost", "unknown" if cost is None else f"{cost:,.4f}"),
+        ("Estimated cost", cost_text(usages) or "unknown"),
         ("Findings", severity_counts(findings)),
     ]
+
+
+def has_image(message: Message) -> bool:
+    return b"image" in message.raw_content and bool(_IMAGE(message.raw_content))
 
 
 def blind_spots(history: History, last: Snapshot) -> list[str]:
     notes, is_drained = history.connections.notes(), history.has_drained_rows
     has_previews = bool(last.all_previews or last.all_drafts)
-    has_results = history.traits.carries_tool_results or any(
-        m.role != "assistant" for m in last.messages
+    has_results = history.traits.carries_tool_results or all(
+        result for _, result in history.tools.pairs(last)
     )
     first = last.messages[0].sequence if last.messages else 1
     spots = {
@@ -63,7 +83,7 @@ def blind_spots(history: History, last: Snapshot) -> list[str]:
         ),
         "It has no times at all.": last.time is None,
         "It has no record of the connection, so drops and reconnects do not show.": not notes,
-        "This format does not carry the results of client tools.": not has_results,
+        "A result shows only in the client's next request, so some are missing.": not has_results,
         f"It starts at message {first}; earlier messages are not in it.": first > 1
         and history.traits.has_server,
         "It ends inside a frame, or in the middle of a paged read.": (

@@ -6,7 +6,7 @@ from datetime import datetime
 from itertools import zip_longest
 from typing import NamedTuple
 
-from replayscope.core.model.facts import TurnLog
+from replayscope.core.model.facts import PreviewLog, TurnLog
 from replayscope.core.query.history import History
 from replayscope.core.query.snapshot import Snapshot
 from replayscope.core.query.tools import ToolBlock
@@ -23,9 +23,17 @@ class Bar(NamedTuple):
     tone: Tone
     start: float
     end: float
+    about: ToolBlock | PreviewLog | None = None
+
+    @property
+    def is_troubled(self) -> bool:
+        return self.tone in ("error", "warning") or (self.lane, self.tone) == (
+            "tool",
+            "provisional",
+        )
 
 
-_Span = tuple[str, str, Tone, datetime | None, datetime | None]
+_Span = tuple[str, str, Tone, datetime | None, datetime | None, ToolBlock | PreviewLog | None]
 
 
 def waterfall(history: History, snapshot: Snapshot, log: TurnLog) -> list[Bar]:
@@ -48,7 +56,14 @@ def waterfall(history: History, snapshot: Snapshot, log: TurnLog) -> list[Bar]:
         )
         tone: Tone = "assistant" if change.status == "running" else "muted"
         spans.append(
-            ("status", label, tone, change.occurred_at, following.occurred_at if following else now)
+            (
+                "status",
+                label,
+                tone,
+                change.occurred_at,
+                following.occurred_at if following else now,
+                None,
+            )
         )
     frame = snapshot.moment.frame
     for preview in log.previews or ():
@@ -62,11 +77,18 @@ def waterfall(history: History, snapshot: Snapshot, log: TurnLog) -> list[Bar]:
             if preview.ended > frame:  # It had got only as far as this moment.
                 end = min(end, preview.emitted_at + min(abs(took), end - preview.emitted_at))
             spans.append(
-                ("preview", label, "warning" if is_lost else "provisional", preview.emitted_at, end)
+                (
+                    "preview",
+                    label,
+                    "warning" if is_lost else "provisional",
+                    preview.emitted_at,
+                    end,
+                    preview,
+                )
             )
     spans.sort(key=lambda span: span[3] or DAWN)
     spans += _calls(history, snapshot, log)
-    times = [time for span in spans for time in span[3:] if isinstance(time, datetime)]
+    times = [time for span in spans for time in span[3:5] if time]
     if not times:
         return []
     first, last = min(times), max(times)
@@ -77,18 +99,17 @@ def waterfall(history: History, snapshot: Snapshot, log: TurnLog) -> list[Bar]:
             tone,
             (start - first).total_seconds(),
             ((end or last) - first).total_seconds(),
+            about,
         )
-        for lane, label, tone, start, end in spans
+        for lane, label, tone, start, end, about in spans
         if start
     ]
 
 
 def _calls(history: History, snapshot: Snapshot, log: TurnLog) -> list[_Span]:
     """Each sub-agent's calls stand under the call that started it."""
-    tools, by_thread = (
-        history.tools,
-        defaultdict[str, list[tuple[ToolBlock, ToolBlock | None]]](list),
-    )
+    tools = history.tools
+    by_thread: dict[str, list[tuple[ToolBlock, ToolBlock | None]]] = defaultdict(list)
     for pair in tools.of_turn(log, snapshot):
         by_thread[pair[0].message.thread_id].append(pair)
     started = {(t.parent_id, t.call_id): t.id for t in snapshot.threads if t.call_id}
@@ -104,7 +125,7 @@ def _calls(history: History, snapshot: Snapshot, log: TurnLog) -> list[_Span]:
             glyph, tone = status_look(state)
             shown = call_at(call.message.raw_content, call.position, history.traits.folder)
             label = f"{'  ' * depth}{glyph} {call.name} {shown.subject}".rstrip()
-            yield "tool", label, tone, call.message.created_at, ended
+            yield "tool", label, tone, call.message.created_at, ended, call
             yield from spans(child, depth + 1) if child else ()
 
     return [span for thread in list(by_thread) for span in spans(thread, 0)]

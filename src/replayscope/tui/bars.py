@@ -100,7 +100,10 @@ class Timeline(Widget):
         if self._found_for[0] is not landmarks or self._found_for[1] != key:
             self._found_for, self._found = (landmarks, key), {}
         if column not in self._found:
-            self._found[column] = _weightiest(landmarks, self._stops(column))
+            is_crowded = 2 * len(landmarks.stops.get("turn", ())) > self.size.width
+            found = _weightiest(landmarks, self._stops(column))
+            is_noise = is_crowded and found and found[0][1] == LOOKS["turn"][0]
+            self._found[column] = None if is_noise else found
         return self._found[column]
 
     def render_line(self, y: int) -> Strip:

@@ -58,6 +58,9 @@ class ConversationView(Widget, can_focus=True):
             self._top = min(self._top, (len(self._conversation) - 1, 0))
         self._lay_out(anew=True)
 
+    def on_show(self) -> None:
+        self._lay_out(anew=True)
+
     def on_resize(self) -> None:
         self._lay_out(anew=True)
 
@@ -96,6 +99,7 @@ class ConversationView(Widget, can_focus=True):
         if anew or len(self._sections) > 400:
             self._sections = {}
         if self._conversation is None or not self.size.height:
+            self._rows = []  # They were another moment's.
             return
         rows = self._rows_from(self._top) if self._top else []
         if len(rows) <= self.size.height:
@@ -187,7 +191,7 @@ class ConversationView(Widget, can_focus=True):
         self._reveal(index, entry.key)
 
     def action_expand(self) -> None:
-        if current := self._current():
+        if self._rows and (current := self._current()):
             self._top = self._rows[0]
             self.model.opened ^= {current[1].key}
             self.show(to_end=False)

@@ -114,11 +114,12 @@ def _chart(sizes: list[ContextSize], room: int) -> list[Pieces]:
 
 def context_view(model: ExplorerModel, width: int) -> Lines:
     history, snapshot = model.history, model.snapshot
-    sizes, is_by_turn = context_sizes(history, snapshot, model.thread, width - 10)
+    sizes, is_by_turn = context_sizes(history, snapshot, model.current_thread, width - 10)
     what = "Tokens in, summed for each turn" if is_by_turn else "Tokens in at each model call"
+    what += f" of {model.current_thread}" if len(model.conversations()) > 1 else ""
     title = f"{what} · last {sizes[-1].tokens:,}" if sizes else "No token counts are known yet."
     rows = wrapped([[("muted", title)]], width) + (_chart(sizes, width - 10) if sizes else [])
-    largest = largest_blocks(history, snapshot, model.thread, _LARGEST)
+    largest = largest_blocks(history, snapshot, model.current_thread, _LARGEST)
     rows += [[], [("muted", "The largest blocks in the context")]] if largest else []
     for message, size, name in largest:
         number = [("muted", f"  #{message.sequence}")]

@@ -23,9 +23,9 @@ from replayscope.core.query.steps import Steps
 Mode = Literal["moments", "records", "runs"]
 END_REASONS = {
     "saved": "its message was saved",
-    "resync": "the stream resynced",
-    "attempt": "a higher attempt began",
-    "gap": "a fragment was lost",
+    "resync": "the server reset the stream",
+    "attempt": "the agent started over",
+    "gap": "a piece of it was lost",
     "final": "the turn ended",
     "cut-off": "it was cut off",
     "superseded": "a newer draft came",

@@ -43,7 +43,7 @@ class _TurnMessages(NamedTuple):
 def _parts(snapshot: Snapshot) -> list[_TurnMessages]:
     parts: dict[str | None, _TurnMessages] = {None: _TurnMessages(None, None, [])}
     parts |= {
-        turn.id: _TurnMessages(number, turn, []) for number, turn in enumerate(snapshot.turns, 1)
+        turn.id: _TurnMessages(snapshot.turn_number(turn.id), turn, []) for turn in snapshot.turns
     }
     for message in snapshot.messages:
         content = [without_ids(block) for block in blocks.objects(message.content)]

@@ -84,6 +84,8 @@ def _searchable(body: Body) -> str:
     text = body.text.replace("\\n", " ") if body.is_json else body.text
     if outline.type == "text":
         return text
+    if "\\u" in text and text.startswith(("{", "[")):  # JSON inside a string, with letters escaped.
+        text = blocks.indented(text) + text
     return f"{outline.name or ''} {outline.id or outline.tool_use_id or ''} {text}"
 
 
@@ -91,6 +93,7 @@ class _Matcher:
     def __init__(self, history: History, snapshot: Snapshot, query: Query) -> None:
         self._tools, self._snapshot = history.tools, snapshot
         self._words = [(t.value, t.negated) for t in query.terms if not t.field]
+        self._has_phrase = any(" " in word for word, _ in self._words)
         self._fields = [term for term in query.terms if term.field]
         self._status_of = cache(self._turn_status)
         # Letters and digits are never escaped, so most messages can be passed over unread.
@@ -103,7 +106,9 @@ class _Matcher:
 
     def has_words(self, text: str) -> bool:
         lowered = text.lower() if self._words else ""
-        return all((word in lowered) != negated for word, negated in self._words)
+        # A phrase is typed as it reads, without the marks of Markdown inside it.
+        bare = lowered.replace("*", "").replace("`", "") if self._has_phrase else ""
+        return all((word in lowered or word in bare) != negated for word, negated in self._words)
 
     def has_fields(self, item: Message | PreviewLog | Draft, outline: Outline, *types: str) -> bool:
         return not self._fields or all(

@@ -5,20 +5,23 @@ from collections.abc import Callable, Container, Hashable, Iterator, Sequence
 from functools import cached_property
 from operator import attrgetter
 
-from replayscope.core.model.events import MAIN, Message
+from replayscope.core.model.events import MAIN, Message, Thread
 from replayscope.core.model.facts import NEVER, Draft, PreviewLog, TurnLog
 from replayscope.core.query.history import History
 from replayscope.core.query.search import Hit
 from replayscope.core.query.snapshot import Snapshot
 from replayscope.core.query.threads import thread_of_turn
+from replayscope.core.query.window import Window
 from replayscope.core.wording import count_of
+from replayscope.present.clock import Clock
+from replayscope.present.conversation import anchors
 from replayscope.present.conversation.entry import Entry
 from replayscope.present.conversation.nesting import Nesting, Section
 from replayscope.present.conversation.saved import SavedEntries, groups_of
 from replayscope.present.conversation.turns import turn_detail
 from replayscope.present.conversation.unsaved import draft_entries, preview_entry, struck_out
 from replayscope.present.parts.part import Part
-from replayscope.present.text import clock_text, joined, status_look
+from replayscope.present.text import joined, status_look
 
 
 class Conversation:
@@ -31,23 +34,43 @@ class Conversation:
         *,
         discarded: bool = False,
         source: bool = False,
+        source_of: Hashable = None,
         thread: str | None = None,
         opened: Container[Hashable] | None = None,
         tidy: Callable[[str], str] | None = None,
+        window: Window | None = None,
     ) -> None:
-        """Sub-agents are folded unless their keys are `opened`; with None, all are open."""
+        """Sub-agents are folded unless their keys are `opened`; with None, all are open.
+
+        `source` shows every entry as it was sent, and `source_of` only the one with that key.
+        """
         self.snapshot, self._traits = snapshot, history.traits
         self._with_discarded, self._source = discarded, source
-        self._thread, self._tidy = thread, tidy
+        self._thread, self._tidy, self._window = thread, tidy, window
+        self._history, self._clock, self._is_read_whole = history, Clock(history), opened is None
         self.nesting = Nesting(history, snapshot, thread, opened)
-        self._saved = SavedEntries(history, snapshot, self.nesting, source=source)
+        self._saved = SavedEntries(
+            history,
+            snapshot,
+            self.nesting,
+            window,
+            source=lambda key: source or (key is not None and key == source_of),
+        )
 
     def __len__(self) -> int:
         return len(self.nesting) + 1
 
     def entries(self, start: int = 0, stop: int | None = None) -> Iterator[Entry]:
+        window, told = self._window, set[Hashable]()
         for index in range(len(self))[start:stop]:
-            yield from self.section(index)
+            for entry in self.section(index):
+                is_of_turn = entry.kind == "turn" or (entry.kind == "notice" and entry.turn_id)
+                if not (window and is_of_turn and entry.turn_id not in window.turn_logs):
+                    told.add(entry.key if entry.kind == "turn" else None)
+                    yield entry
+        # A page may link to any turn, even one whose place no message shows.
+        for log in window.turn_logs.values() if window else ():
+            yield from () if ("turn", log.id) in told else [self._heading(log)]
 
     def place_of(self, hit: Hit) -> tuple[int, Hashable]:
         """The section and the key of the entry that shows a hit."""
@@ -100,7 +123,9 @@ class Conversation:
         message, depth = section.message, section.depth
         entries, cut_off = list[Entry](), list[Entry]()
         if message is None:
-            entries += [self._saved.uncalled(section.thread)] if section.thread else []
+            entries += [
+                self._saved.uncalled(t) for t in [section.thread] if t and self._shows_thread(t)
+            ]
         else:
             if not depth and not section.positions.start:
                 entries, cut_off = self._before(section.previous, message)
@@ -108,6 +133,13 @@ class Conversation:
             if not depth and section.positions.stop >= NEVER:
                 entries += self._compactions.get(message.sequence, ())
         return [entry._replace(depth=depth) for entry in entries] if depth else entries
+
+    def _holds(self, frame: int, turn_id: str | None = None) -> bool:
+        return self._window is None or self._window.holds_frame(frame, turn_id)
+
+    def _shows_thread(self, thread: Thread) -> bool:
+        messages = self._history.threads.messages(self.snapshot, thread.id)
+        return self._window is None or any(map(self._window.positions, messages))
 
     def _is_hidden(self, message: Message | None) -> bool:
         return not self._with_discarded and bool(message and self.snapshot.withdrawal_of(message))
@@ -155,6 +187,8 @@ class Conversation:
         return entries, cut_off
 
     def _is_picked(self, turn_id: str | None) -> bool:
+        if self._window and not self._window.admits_turn(turn_id):
+            return False
         log = self.snapshot.turn_log(turn_id) if self._thread else None
         return log is None or thread_of_turn(log) == self._thread
 
@@ -173,8 +207,9 @@ class Conversation:
         glyph, tone = status_look(turn.status)
         title, thread = f"Turn {self.snapshot.turn_number(log.id)}", thread_of_turn(log)
         subject = log.id if self._traits.names_turns else "" if thread == MAIN else f"in {thread}"
-        detail = joined(turn_detail(self.snapshot, log), clock_text(turn.began_at)[:8])
-        return Entry(("turn", log.id), "turn", tone, glyph, title, detail, (), log.id, subject)
+        detail = joined(turn_detail(self.snapshot, log), self._clock.of_turn(log))
+        entry = Entry(("turn", log.id), "turn", tone, glyph, title, detail, (), log.id, subject)
+        return entry._replace(anchors=(anchors.of_turn(self.snapshot.turn_number(log.id)),))
 
     def _outcome(self, turn_id: str | None, after: Message | None) -> Iterator[Entry]:
         """How a turn ended, if badly and if no message of its own thread follows this one."""
@@ -196,9 +231,15 @@ class Conversation:
         found: dict[int, list[Entry]] = {}
         top = self.nesting.top
         for each in self.snapshot.compactions:
-            if top and each.through_sequence <= self.snapshot.highest_sequence:
+            if (
+                top
+                and each.through_sequence <= self.snapshot.highest_sequence
+                and self._holds(each.frame)
+            ):
                 detail = joined(f"through message {each.through_sequence}", each.status)
-                parts = (Part("markdown", each.summary, glance=3),) if each.summary else ()
+                # A summary retells what a window may have left out.
+                summary = each.summary if self._window is None or self._window.is_whole else None
+                parts = (Part("markdown", summary, glance=3),) if summary else ()
                 entry = Entry(("compaction", each.id), "notice", "muted", "≡", "compacted")
                 if each.has_failed:
                     entry = entry._replace(tone="warning", glyph="✗", title="compaction failed")
@@ -208,10 +249,18 @@ class Conversation:
         return found
 
     def _preview(self, log: PreviewLog) -> Entry:
-        return preview_entry(self.snapshot, log, self._traits.folder, source=self._source)
+        return preview_entry(
+            self.snapshot, log, self._traits.folder, source=self._source, whole=self._is_read_whole
+        )
 
     def _draft(self, draft: Draft, *, is_open: bool) -> Iterator[Entry]:
-        return draft_entries(draft, self._traits.folder, is_open=is_open, source=self._source)
+        return draft_entries(
+            draft,
+            self._traits.folder,
+            is_open=is_open,
+            source=self._source,
+            whole=self._is_read_whole,
+        )
 
     @property
     def _open(self) -> list[Entry]:
@@ -230,7 +279,8 @@ class Conversation:
         for spans in (self.snapshot.all_previews, self.snapshot.all_drafts):
             start, stop = (bisect_left(spans, n, key=attrgetter("after_sequence")) for n in edges)
             for span in spans[start:stop]:
-                if not span.is_discarded_by(self.snapshot.moment.frame):
+                is_gone = span.is_discarded_by(self.snapshot.moment.frame)
+                if not (is_gone and self._holds(span.ended, span.turn_id)):
                     continue
                 if isinstance(span, Draft):
                     entries += self._draft(span, is_open=False)

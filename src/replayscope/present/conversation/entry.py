@@ -27,6 +27,14 @@ class Entry(NamedTuple):
     """How many sub-agents down it is."""
     is_continued: bool = False
     """It goes on from the entry before, and needs no line of its own."""
+    anchors: tuple[str, ...] = ()
+
+    @property
+    def is_speech(self) -> bool:
+        """Prompts and answers are kept whole, where tools' blocks are shortened."""
+        return self.kind in ("message", "preview") or (
+            self.kind == "discarded" and not self.subject
+        )
 
     @property
     def heading(self) -> Pieces:

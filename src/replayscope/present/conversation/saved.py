@@ -1,6 +1,6 @@
 """The entries of a saved message."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Hashable, Iterator
 from functools import lru_cache
 from itertools import groupby
 
@@ -11,7 +11,9 @@ from replayscope.core.model.usage import summed, tokens_in
 from replayscope.core.query.history import History
 from replayscope.core.query.snapshot import Snapshot
 from replayscope.core.query.tools import ToolBlock
+from replayscope.core.query.window import Window
 from replayscope.core.wording import clip, count_of, span_text
+from replayscope.present.conversation import anchors
 from replayscope.present.conversation.entry import Entry
 from replayscope.present.conversation.nesting import Nesting
 from replayscope.present.parts import content
@@ -68,8 +70,10 @@ def plain_block(
         if b'"citations"' in raw:
             said = blocks.objects(blocks.decode_blocks(raw))[group.start : group.stop]
             return spoken._replace(parts=tuple(content.cited(said)))
-        part = content.said(text, by_model=by_model)
-        return spoken._replace(parts=(part if tone != "muted" else part._replace(glance=3),))
+        words, notes = (text, "") if role == "assistant" else content.apart_from_notes(text)
+        part = content.said(words, by_model=by_model)
+        parts = [part if tone != "muted" else part._replace(glance=3)]
+        return spoken._replace(parts=(*parts, *[Part("sources", notes, "note")] * bool(notes)))
     if kind in _THOUGHTS:
         return aside._replace(parts=(Part("markdown", text, glance=2),) if text else ())
     block = blocks.objects(blocks.decode_blocks(raw))[group.start]
@@ -92,32 +96,58 @@ def sub_agent_summary(history: History, snapshot: Snapshot, thread: Thread) -> s
 
 
 class SavedEntries:
-    def __init__(self, history: History, snapshot: Snapshot, nesting: Nesting, *, source: bool):
+    def __init__(
+        self,
+        history: History,
+        snapshot: Snapshot,
+        nesting: Nesting,
+        window: Window | None,
+        *,
+        source: Callable[[Hashable], bool],
+    ):
         self._history, self._tools, self._snapshot = history, history.tools, snapshot
-        self._nesting, self._source = nesting, source
+        self._nesting, self._window, self._source = nesting, window, source
 
     def of(self, message: Message, positions: range) -> Iterator[Entry]:
         raw, number, is_speaking = message.raw_content, f"#{message.sequence}", False
         by_model = message.role == "assistant" or message.thread_id in self._nesting.keys
-        for group in groups_of(raw):
+        own, inside = (
+            anchors.of_message(message),
+            self._window.positions(message) if self._window else positions,
+        )
+        if inside and not positions.start and not blocks.bodies(raw):
+            empty = Entry((message.sequence, 0), "aside", "muted", "○", "empty message", number)
+            yield empty._replace(turn_id=message.turn_id, anchors=(own,))
+        for whole in groups_of(raw) if inside else ():
+            group = range(max(whole.start, inside.start), whole.stop) if self._window else whole
             position = group.start
-            if position not in positions:
+            if not group or position not in positions:
                 continue
             body = blocks.bodies(raw)[position]
             if blocks.is_call(body.outline.type):
                 entry = self._call(message, position, body)
             elif not blocks.is_result(body.outline.type):
                 entry = plain_block(
-                    raw, group, message.role, message.label, by_model=by_model, source=self._source
+                    raw,
+                    group,
+                    message.role,
+                    message.label,
+                    by_model=by_model,
+                    source=self._source((message.sequence, position)),
                 )
-            elif self.call_answered_by(message, position):
+            elif (call := self.call_answered_by(message, position)) and self._holds(call):
                 continue
             else:
-                entry = self._stray_result(raw, position, body)
+                entry = self._stray_result(raw, position, body, call)
             key, detail = (message.sequence, position), joined(entry.detail, number)
             entry = entry._replace(is_continued=is_speaking and entry.kind == "message")
             is_speaking = entry.kind == "message"
-            yield entry._replace(key=key, detail=detail, turn_id=message.turn_id)
+            yield entry._replace(
+                key=key, detail=detail, turn_id=message.turn_id, anchors=(*entry.anchors, own)
+            )
+
+    def _holds(self, block: ToolBlock) -> bool:
+        return self._window is None or self._window.holds(block.message)
 
     def call_answered_by(self, message: Message, position: int) -> ToolBlock | None:
         call_id = blocks.bodies(message.raw_content)[position].outline.tool_use_id
@@ -126,15 +156,17 @@ class SavedEntries:
         place = result and (result.message.sequence, result.place)
         return call if place == (message.sequence, position) else None
 
-    def _result(self, raw: bytes, position: int, like: Part) -> list[Part]:
-        if self._source:
+    def _result(self, raw: bytes, position: int, like: Part, *, is_raw: bool) -> list[Part]:
+        if is_raw:
             return [source_of(blocks.bodies(raw)[position], "out")]
         return _result_at(raw, position, like)
 
-    def _stray_result(self, raw: bytes, position: int, body: Body) -> Entry:
+    def _stray_result(self, raw: bytes, position: int, body: Body, call: ToolBlock | None) -> Entry:
         glyph, tone = status_look("failed" if body.outline.has_failed else "finished")
-        about = f"for {clip(body.outline.tool_use_id or 'no call')}"
-        parts = tuple(self._result(raw, position, OUTPUT._replace(label="")))
+        about = f"for {clip((call and call.name) or body.outline.tool_use_id or 'no call')}"
+        parts = tuple(
+            self._result(raw, position, OUTPUT._replace(label=""), is_raw=self._source(None))
+        )
         return Entry(None, "tool", tone, glyph, "tool result", about, parts)
 
     def _call(self, message: Message, position: int, body: Body) -> Entry:
@@ -145,9 +177,14 @@ class SavedEntries:
         result = tools.result(call_id, message, snapshot)
         state, took = tools.state(snapshot, call, result), tools.duration(snapshot, call, result)
         shown = call_at(message.raw_content, position, self._history.traits.folder)
-        parts = [source_of(body, "in")] if self._source else list(shown.parts)
-        if result:
-            parts += self._result(result.message.raw_content, result.position, shown.result)
+        is_raw = self._source((message.sequence, position))
+        parts = [source_of(body, "in")] if is_raw else list(shown.parts)
+        names = [anchors.of_block(message, position)]
+        if result and self._holds(result):
+            names.append(anchors.of_message(result.message))
+            parts += self._result(
+                result.message.raw_content, result.position, shown.result, is_raw=is_raw
+            )
         glyph, tone = status_look(state)
         said: str = "" if state == "finished" else state
         if state == "unanswered" and not self._history.traits.carries_tool_results:
@@ -156,19 +193,32 @@ class SavedEntries:
         thread = self._nesting.threads_by_key.get((message.sequence, position))
         detail = joined(said, not thread and span_text(took))
         entry = Entry(None, "tool", tone, glyph, block.name or "tool", detail, tuple(parts))
-        entry = entry._replace(subject=shown.subject)
-        return self._delegated(entry, thread) if thread else entry
+        entry = entry._replace(subject=shown.subject, anchors=tuple(names))
+        return (
+            self._delegated(entry, thread, result.message.frame if result else 0)
+            if thread
+            else entry
+        )
 
-    def _delegated(self, entry: Entry, thread: Thread) -> Entry:
+    def _delegated(self, entry: Entry, thread: Thread, answered_at: int) -> Entry:
         """Once it is open, its own messages hold the prompt and the report."""
         summary = sub_agent_summary(self._history, self._snapshot, thread)
         own, parts = self._history.threads.messages(self._snapshot, thread.id), entry.parts
         if own and self._nesting.is_open(self._nesting.keys[thread.id]):
             told = (own[0].text.strip(), own[-1].text.strip())
-            parts = tuple(part for part in parts if part.text.strip() not in told)
+            is_told = self._window is None or self._window.holds(own[0])
+            parts = tuple(p for p in parts if not is_told or p.text.strip() not in told)
+        last = blocks.outlines(own[-1].raw_content) if own else []
+        has_reported = (
+            own and own[-1].role == "assistant" and all(b.type != "tool_use" for b in last)
+        )
+        if entry.tone == "good" and not has_reported and (not own or own[-1].frame > answered_at):
+            glyph, tone = status_look("running")
+            entry = entry._replace(glyph=glyph, tone=tone, detail="in the background")
         return entry._replace(kind="agent", detail=joined(entry.detail, summary), parts=parts)
 
     def uncalled(self, thread: Thread) -> Entry:
         summary = sub_agent_summary(self._history, self._snapshot, thread)
         entry = Entry(("thread", thread.id), "agent", "muted", "↳", "side thread", summary)
-        return entry._replace(subject=clip(thread.title or thread.id, 100))
+        is_cut = self._window and not self._window.is_whole  # A title quotes the first prompt.
+        return entry._replace(subject=clip((not is_cut and thread.title) or thread.id, 100))

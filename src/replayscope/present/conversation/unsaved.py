@@ -7,6 +7,7 @@ from replayscope.core.model import blocks
 from replayscope.core.model.blocks import Body, Outline
 from replayscope.core.model.facts import Draft, PreviewLog
 from replayscope.core.query.snapshot import Snapshot
+from replayscope.present.conversation import anchors
 from replayscope.present.conversation.entry import Entry
 from replayscope.present.conversation.saved import call_at, plain_block
 from replayscope.present.parts import content, prose
@@ -17,23 +18,29 @@ from replayscope.present.text import joined
 _LONGEST_PREVIEW = 8000
 
 
-def _growing(text: str) -> Part:
+def _growing(text: str, *, whole: bool) -> Part:
     """Of a long one, the newest words are those to watch."""
     cut = len(text) - _LONGEST_PREVIEW
-    if cut > 0:
+    if cut > 0 and not whole:
         cut -= cut % 1000  # So that it does not shift with every word.
         is_in_code = text.count("```", 0, cut) % 2
         text = f"…\n\n{'```' * is_in_code}\n{text[cut:]}"
     return Part("markdown", prose.finished(text), glance=1000)
 
 
-def preview_entry(snapshot: Snapshot, log: PreviewLog, folder: str, *, source: bool) -> Entry:
+def preview_entry(
+    snapshot: Snapshot, log: PreviewLog, folder: str, *, source: bool, whole: bool
+) -> Entry:
     preview, is_open = snapshot.preview(log), log.ended > snapshot.frame
     subject, parts = "", [Part("text", preview.text, glance=40)]
     if source:
         pass
     elif log.kind != "tool_arguments":
-        parts = [_growing(preview.text) if is_open else content.said(preview.text, by_model=True)]
+        parts = [
+            _growing(preview.text, whole=whole)
+            if is_open
+            else content.said(preview.text, by_model=True)
+        ]
     elif arguments := closed_arguments(preview.text):
         subject, shown, _ = present_call(
             log.tool_name or "", Body(Outline(), arguments, True), folder
@@ -46,6 +53,7 @@ def preview_entry(snapshot: Snapshot, log: PreviewLog, folder: str, *, source: b
     entry = Entry(
         key, "preview", "provisional", "◌", title, detail, tuple(parts), log.turn_id, subject
     )
+    entry = entry._replace(anchors=(anchors.of_unsaved(log),))
     why = joined(END_REASONS[log.end_reason or "final"], f"frame {log.ended}")
     return entry if is_open else struck_out(entry, "discarded", why)
 
@@ -55,7 +63,9 @@ def struck_out(entry: Entry, how: str, detail: str) -> Entry:
     return entry._replace(kind="discarded", tone="warning", glyph="✗", title=title, detail=detail)
 
 
-def draft_entries(draft: Draft, folder: str, *, is_open: bool, source: bool) -> Iterator[Entry]:
+def draft_entries(
+    draft: Draft, folder: str, *, is_open: bool, source: bool, whole: bool
+) -> Iterator[Entry]:
     detail = f"attempt {draft.attempt} · seq {draft.seq}"
     for position, block in enumerate(draft.raw_blocks):
         raw = b"[" + block + b"]"
@@ -64,7 +74,7 @@ def draft_entries(draft: Draft, folder: str, *, is_open: bool, source: bool) -> 
         if source:
             parts = [source_of(body)]
         elif kind == "text":
-            parts = [_growing(body.text)]
+            parts = [_growing(body.text, whole=whole)]
         elif blocks.is_call(kind):
             subject, shown, _ = call_at(raw, 0, folder)
             parts = list(shown)
@@ -78,5 +88,6 @@ def draft_entries(draft: Draft, folder: str, *, is_open: bool, source: bool) -> 
         entry = Entry(
             key, "preview", "provisional", "◌", title, detail, tuple(parts), draft.turn_id, subject
         )
+        entry = entry._replace(anchors=(anchors.of_unsaved(draft),))
         why = joined(detail, END_REASONS["attempt"])
         yield entry if is_open else struck_out(entry, "discarded", why)

@@ -31,10 +31,10 @@ class LargeBlock(NamedTuple):
 
 
 def context_sizes(
-    history: History, snapshot: Snapshot, thread: str | None, most: int
+    history: History, snapshot: Snapshot, thread: str, most: int
 ) -> tuple[list[ContextSize], bool]:
     """Evenly picked if there are too many. Also whether they are sums for turns."""
-    reports = history.threads.reports(snapshot, thread or MAIN)
+    reports = history.threads.reports(snapshot, thread)
     if reports:
         picked = {
             call.key: call for call in reports[:: -max(1, -(-len(reports) // (4 * most)))][::-1]
@@ -49,7 +49,7 @@ def context_sizes(
         sizes = [(log.frame, prompt_tokens(snapshot.turn(log).usage)) for log in logs]
     known = [(frame, tokens) for frame, tokens in sizes if tokens]
     known = known[:: -max(1, -(-len(known) // most))][::-1]
-    compacted = sorted(_compacted_at(history, snapshot)) if thread in (None, MAIN) else []
+    compacted = sorted(_compacted_at(history, snapshot)) if thread == MAIN else []
     passed = [bisect_right(compacted, frame) for frame, _ in known]
     marks = (now > before for before, now in zip([0, *passed], passed, strict=False))
     return [ContextSize(*size, mark) for size, mark in zip(known, marks, strict=True)], not reports
@@ -64,12 +64,12 @@ def _compacted_at(history: History, snapshot: Snapshot) -> list[int]:
 
 
 def largest_blocks(
-    history: History, snapshot: Snapshot, thread: str | None, most: int
+    history: History, snapshot: Snapshot, thread: str, most: int
 ) -> list[LargeBlock]:
     """Among the messages since the last compaction."""
-    messages = history.threads.messages(snapshot, thread or MAIN)
+    messages = history.threads.messages(snapshot, thread)
     done = [each.through_sequence for each in snapshot.compactions if not each.has_failed]
-    since = max(done, default=0) if thread in (None, MAIN) else 0
+    since = max(done, default=0) if thread == MAIN else 0
     start = bisect_right(messages, since, key=attrgetter("sequence"))
     recent = messages[max(start, len(messages) - _MESSAGES_WEIGHED) :]
     standing = filter(snapshot.holds, recent) if snapshot.withdrawn else recent

@@ -4,7 +4,7 @@ from collections.abc import Hashable, Iterable
 
 from replayscope.capture.notes import Annotation, add_note, read_notes, replace_note
 from replayscope.core.diff.diff import Diff
-from replayscope.core.model.events import Message, Thread
+from replayscope.core.model.events import MAIN, Message, Thread
 from replayscope.core.model.facts import stamped_by
 from replayscope.core.model.findings import Finding
 from replayscope.core.query import navigation
@@ -33,6 +33,7 @@ class ExplorerModel(Playhead):
         self.query, self._hit = "", 0
         self.hits: list[Hit] = []
         self.words: list[str] = []
+        self._shown_as_sent: Hashable = None
 
     def conversation(self) -> Conversation:
         return Conversation(
@@ -40,12 +41,19 @@ class ExplorerModel(Playhead):
             self.snapshot,
             discarded=self.shows_discarded,
             source=self.shows_source,
+            source_of=self._shown_as_sent,
             thread=self.thread,
             opened=frozenset(self.opened),
         )
 
     def conversations(self) -> list[Thread]:
         return [thread for thread in self.history.at().threads if thread.parent_id is None]
+
+    @property
+    def current_thread(self) -> str:
+        """The conversation that was picked, or else the one that spoke last."""
+        top = self.history.threads.messages(self.snapshot, None)
+        return self.thread or (top[-1].thread_id if top else MAIN)
 
     def diff(self) -> Diff:
         """Against the mark or, with none, the moment before."""
@@ -111,7 +119,7 @@ class ExplorerModel(Playhead):
         self.next_hit(0)
 
     def end_search(self) -> None:
-        self.query, self.hits, self.words = "", [], []
+        self.query, self.hits, self.words, self._shown_as_sent = "", [], [], None
 
     def next_hit(self, direction: int) -> bool:
         if not self.hits:
@@ -123,7 +131,16 @@ class ExplorerModel(Playhead):
             self._unfold(hit.item)
         else:
             self.thread = None
-        self.opened.add(self.conversation().place_of(hit)[1])
+        self._shown_as_sent = None
+        conversation = self.conversation()
+        section, key = conversation.place_of(hit)
+        self.opened.add(key)
+        entries = (entry for entry in conversation.section(section) if entry.key == key)
+        shown = " ".join(
+            t for e in entries for t in (e.title, e.subject, *(p.text for p in e.parts))
+        )
+        if not all(word in shown.lower() for word in " ".join(self.words).split()):
+            self._shown_as_sent = key  # The match is in something that its presenter leaves out.
         return True
 
     def place_of_hit(self) -> tuple[int, Hashable] | None:

@@ -15,8 +15,7 @@ from replayscope.present import changes, text
 from replayscope.present.conversation.conversation import Conversation
 from replayscope.present.conversation.entry import Entry
 from replayscope.present.media import plain
-from replayscope.present.media.html_parts import part_html, spans
-from replayscope.present.parts.part import excerpt
+from replayscope.present.media.html_entries import EntryWriter
 
 WINDOW_MESSAGES = 30
 _WINDOW_CHARACTERS = 25_000
@@ -40,9 +39,6 @@ def templates() -> jinja2.Environment:
         undefined=jinja2.StrictUndefined,
     )
     environment.globals |= {
-        "excerpt": excerpt,
-        "part_html": part_html,
-        "spans": spans,
         "headline": changes.headline,
         "shown_changes": changes.shown_changes,
         "severity_looks": text.SEVERITY_LOOKS,
@@ -86,7 +82,9 @@ def window(conversation: Conversation, end: int | None = None, chosen: Hashable 
                 entries.append(entry)
                 size += 100 + sum(min(len(part.text), 3000) for part in entry.parts)
     earlier = remark(f"… {count_of(start, 'earlier message')}") if start else ""
-    return earlier + _macro("entries", entries[::-1], _WINDOW_LINES, chosen)
+    return earlier + "".join(
+        map(EntryWriter(lines=_WINDOW_LINES, chosen=chosen).html, entries[::-1])
+    )
 
 
 def snapshot_html(history: History, snapshot: Snapshot) -> str:
@@ -99,7 +97,7 @@ def diff_html(diff: Diff, limit: int = 20, longest: int = 600) -> str:
 
 
 def findings_html(findings: Sequence[Finding], limit: int = 100) -> str:
-    return _macro("findings", findings, limit, False)
+    return _macro("findings", findings, limit)
 
 
 def facts_html(facts: Iterable[tuple[str, str]]) -> str:

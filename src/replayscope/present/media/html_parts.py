@@ -2,8 +2,8 @@
 
 import re
 from collections.abc import Iterable
-
-from markupsafe import Markup, escape
+from functools import cache
+from html import escape
 
 from replayscope.present.parts import prose
 from replayscope.present.parts.colours import highlighted, pieces_of
@@ -18,14 +18,23 @@ _TAGS = {"bold": "b", "italic": "i", "strike": "s", "code": "code"}
 _CONTAINERS = {"quote": "blockquote", "item": "li"}
 
 
-def spans(pieces: Iterable[Piece]) -> Markup:
-    return Markup("".join([_span(look, text) if look else escape(text) for look, text in pieces]))
+def _escaped(text: str) -> str:
+    return text.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
 
 
-def _span(look: str, text: str) -> str:
+def spans(pieces: Iterable[Piece]) -> str:
+    said: list[str] = []
+    for look, text in pieces:
+        opening, closing = _tags(look if text else "")
+        said += (opening, _escaped(text), closing)
+    return "".join(said)
+
+
+@cache
+def _tags(look: str) -> tuple[str, str]:
     if tag := _TAGS.get(look):
-        return f"<{tag}>{escape(text)}</{tag}>"
-    return f'<span class="rs-{look.replace(" ", " rs-")}">{escape(text)}</span>' if text else ""
+        return f"<{tag}>", f"</{tag}>"
+    return (f'<span class="rs-{look.replace(" ", " rs-")}">', "</span>") if look else ("", "")
 
 
 def _blocks(nodes: list[Node], colour: bool) -> str:
@@ -44,7 +53,9 @@ def _block(node: Node, colour: bool) -> str:
         case "list" if node.detail is None:
             return f"<ul>{_blocks(node.children, colour)}</ul>"
         case "list":
-            return f'<ol start="{node.detail:d}">{_blocks(node.children, colour)}</ol>'
+            return f"<ol>{_blocks(node.children, colour)}</ol>"
+        case "item" if node.detail is not None:
+            return f'<li value="{node.detail:d}">{_blocks(node.children, colour)}</li>'
         case "table":
             rows = (
                 _row(row, node.detail, "td" if n else "th") for n, row in enumerate(node.children)
@@ -64,15 +75,18 @@ def _row(row: Node, sides: tuple[str, ...], tag: str) -> str:
     return f"<tr>{''.join(cells)}</tr>"
 
 
-def part_html(part: Part, *, images: bool = False, colour: bool = True) -> Markup:
+def part_html(part: Part, *, images: bool = False, colour: bool = True) -> str:
     colour = colour and len(part.text) <= _LONGEST_HIGHLIGHTED
     if part.kind == "markdown":
-        return Markup(f'<div class="rs-prose">{_blocks(prose.parse(part.text), colour)}</div>')
-    inner = spans(pieces_of(part, colour=colour or part.kind != "code"))
+        return f'<div class="rs-prose">{_blocks(prose.parse(part.text), colour)}</div>'
+    is_long_data = part.kind in ("fields", "json") and len(part.text) > 1000  # Too many elements.
+    inner = spans(pieces_of(part, colour=not is_long_data and (colour or part.kind != "code")))
     if part.kind == "file" and images and part.name in _PICTURE_TYPES and _BASE64(part.data):
         address = f"data:{part.name};base64,{part.data}"
-        return Markup(f'<div>{inner}<img src="{address}" alt="{escape(inert(part.text))}"></div>')
+        return f'<div>{inner}<img src="{address}" alt="{escape(inert(part.text))}"></div>'
+    if part.data and not images:
+        inner += spans([("muted", " · not shown")])
     if part.kind in ("text", "file", "checklist", "sources"):
-        return Markup(f'<div class="rs-text">{inner}</div>')
+        return f'<div class="rs-text">{inner}</div>'
     start = f'<span class="rs-muted">from line {part.first_line:d}</span>\n' * (part.first_line > 1)
-    return Markup(f"<pre>{start}{inner}</pre>")
+    return f"<pre>{start}{inner}</pre>"

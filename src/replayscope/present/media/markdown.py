@@ -7,7 +7,7 @@ from itertools import groupby
 from replayscope.present.conversation.entry import Entry
 from replayscope.present.parts import prose
 from replayscope.present.parts.colours import language_of, pieces_of
-from replayscope.present.parts.part import Part
+from replayscope.present.parts.part import PAGE_LINES, WHOLE, Part, excerpt
 from replayscope.present.parts.prose import Node
 from replayscope.present.text import Pieces, inert, inert_line, joined
 
@@ -15,6 +15,7 @@ _MARKUP = re.compile(
     r"[\\`*<>|~$#@]|(?<![^\W_])_|_(?![^\W_])|&(?=#|\w+;|\w*$)|\](?=[(:])|^[(:]|(?<=:)/|(?<=www)\."
 )
 _OPENS_A_BLOCK = re.compile(r"^(\d*)([-+=.):\[])", re.MULTILINE)
+_INDENT = re.compile(r"^[ \t]+")
 _MARKS = {"bold": "**", "italic": "*", "strike": "~~"}
 _ALIGNMENTS = {"Right": "--:", "Center": ":-:"}
 
@@ -56,8 +57,16 @@ def _inline(pieces: Pieces, *, in_table: bool = False) -> str:
         said.append(
             text.replace(inner, f"{mark}{inner}{mark[::-1]}", 1) if mark and inner else text
         )
-    lines = (line.strip() for line in "".join(said).split("\n"))
-    return _OPENS_A_BLOCK.sub(r"\1\\\2", "  \n".join(filter(None, lines)))
+    lines = (
+        _INDENT.sub(lambda found: "\xa0" * len(found[0]), line.rstrip())
+        for line in "".join(said).split("\n")
+    )
+    return as_paragraph("  \n".join(filter(None, lines)))
+
+
+def as_paragraph(escaped: str) -> str:
+    """So that no line of it starts a list, a rule or a definition."""
+    return _OPENS_A_BLOCK.sub(r"\1\\\2", escaped.lstrip(" "))
 
 
 def _prefixed(text: str, first: str, rest: str) -> str:
@@ -77,10 +86,7 @@ def _block(node: Node) -> str:
         case "quote":
             return _prefixed(_blocks(node.children), "> ", "> ")
         case "list":
-            marks = (
-                ("- " if node.detail is None else f"{number}. ", item)
-                for number, item in enumerate(node.children, node.detail or 0)
-            )
+            marks = node.marked_items("- ")
             return "\n".join(_prefixed(_blocks(i.children), m, " " * len(m)) for m, i in marks)
         case "table":
             head, *rows = (
@@ -106,7 +112,7 @@ def part_markdown(part: Part, *, is_speech: bool = False) -> str:
     return fenced(text, part.kind if part.kind in ("diff", "json") else language or "text")
 
 
-def entry_paragraphs(entries: Iterable[Entry], level: str) -> Iterator[str]:
+def entry_paragraphs(entries: Iterable[Entry], level: str, *, full: bool = True) -> Iterator[str]:
     for entry in entries:
         subject = inert_line(entry.subject)
         if entry.kind == "turn":
@@ -121,6 +127,17 @@ def entry_paragraphs(entries: Iterable[Entry], level: str) -> Iterator[str]:
         paragraphs = [] if entry.is_continued else [joined(line.strip(), words(entry.detail))]
         for part in entry.parts:
             paragraphs += [words(part.label)] if part.kind == "diff" and part.label else []
-            paragraphs.append(part_markdown(part.in_full(), is_speech=entry.kind == "message"))
+            head, left_out, tail = excerpt(
+                part, WHOLE if full or entry.is_speech else PAGE_LINES, both_ends=True
+            )
+            start, end = (
+                each and part_markdown(each, is_speech=entry.kind == "message")
+                for each in (head, tail)
+            )
+            paragraphs += (start or "", left_out and f"*{left_out} (--full keeps all)*", end or "")
         margin = "> " * entry.depth
         yield _prefixed("\n\n".join(filter(None, paragraphs)), margin, margin)
+
+
+def as_document(paragraphs: Iterable[str]) -> Iterator[str]:
+    return (f"\n{text}\n" if number else f"{text}\n" for number, text in enumerate(paragraphs))

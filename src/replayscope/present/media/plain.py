@@ -53,8 +53,8 @@ def _entry_rows(entry: Entry, *, full: bool, colour: bool) -> Iterator[Pieces]:
     yield from [[]] if entry.kind == "turn" else ()
     yield from () if entry.is_continued else [entry.heading]
     for part in entry.parts:
-        lines = max(part.glance, _TOOL_LINES * (entry.kind != "aside"))
-        is_whole = full or entry.kind in ("message", "preview")
+        lines = max(part.glance, _TOOL_LINES * (entry.kind not in ("aside", "message")))
+        is_whole = full or (lines and entry.kind in ("message", "preview"))
         if not (lines or is_whole):
             continue
         head, left_out, tail = excerpt(part, WHOLE if is_whole else lines)

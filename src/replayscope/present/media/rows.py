@@ -112,8 +112,7 @@ def _block(node: Node, width: int, colour: bool) -> list[Pieces]:
             return indented(inner, ("muted", "┃ "), ("muted", "┃ "))
         case "list":
             rows = []
-            for number, item in enumerate(node.children, node.detail or 0):
-                mark = "• " if node.detail is None else f"{number}. "
+            for mark, item in node.marked_items("• "):
                 inner = _blocks(item.children, width - len(mark), colour, is_spaced=False)
                 rows += indented(inner or [[]], ("muted", mark), ("", " " * len(mark)))
             return rows

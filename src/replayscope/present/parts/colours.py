@@ -31,7 +31,7 @@ _LONGEST_LEXED_LINE = 500
 _ANSI_TONES = ("muted", "error", "good", "warning", "user", "assistant", "provisional", "")
 _NO_COLOUR_CODE = re.compile(
     r"\x1b\[[0-?]*[ -/]*[@-ln-~]|\x1b[\]PX^_][^\x07\x1b\n]*(?:\x07|\x1b\\)"
-    r"|\x1b[ -/]*[0-Z\\`-~]|\x07"
+    r"|\x1b[ -/]*[0-Z\\`-~]"
 )
 COLOUR_CODE = re.compile(r"\x1b\[[0-?]*m")
 _STEP_LOOKS = {"☑": "muted", "▶": "provisional bold"}
@@ -127,21 +127,45 @@ def _diff(lines: list[str]) -> Iterator[Pieces]:
             yield [(tone, line[:start]), (middle, line[start:end]), (tone, line[end:])]
 
 
+def _rubbed_out(text: str) -> str:
+    kept: list[str] = []
+    for character in text:
+        if character != "\x08":
+            kept.append(character)
+        elif kept and kept[-1] != "\n":
+            kept.pop()
+    return "".join(kept)
+
+
 def _output(text: str, *, colour: bool) -> Pieces:
     """As a terminal would have left it. Colours become our tones, and other controls go."""
-    if "\x1b" in text or "\x07" in text:
+    if "\x1b" in text:
         text = _NO_COLOUR_CODE.sub("", text)
+    if "\x08" in text:
+        text = _rubbed_out(text)
+    text = text.replace("\x07", "")
     if "\r" in text:
         text = "\n".join(line.rstrip("\r").rpartition("\r")[2] for line in text.split("\n"))
     if "\x1b[" not in text or not colour:
         return [("", inert(COLOUR_CODE.sub("", text)))]
-    from rich.ansi import AnsiDecoder
-
-    decoder, pieces = AnsiDecoder(), list[Piece]()
-    for code, words in zip(["", *COLOUR_CODE.findall(text)], COLOUR_CODE.split(text), strict=True):
-        decoder.decode_line(code if len(code) < 60 else "")
-        pieces.append((_ansi_look(decoder.style), inert(words)))
+    first, *rest = COLOUR_CODE.split(text)
+    pieces, style = [("", inert(first))], ""
+    for code, words in zip(COLOUR_CODE.findall(text), rest, strict=True):
+        style, look = _after(style, code if len(code) < 60 else "")
+        pieces.append((look, inert(words)))
     return pieces
+
+
+@lru_cache(maxsize=1024)
+def _after(style_before: str, code: str) -> tuple[str, str]:
+    """The style that a colour code leaves, and its look."""
+    from rich.ansi import AnsiDecoder
+    from rich.style import Style
+
+    decoder = AnsiDecoder()
+    decoder.style = Style.parse(style_before)
+    decoder.decode_line(code)
+    return str(decoder.style), _ansi_look(decoder.style)
 
 
 def _ansi_look(style: "Style") -> str:

@@ -17,14 +17,14 @@ _FILE_TYPES = ("image", "document", "file", "audio")
 _DATA_URL = re.compile(r"data:([\w/+.-]*)[^,]{0,100},")
 _MEANT_AS_MARKDOWN = re.compile(r"^(?:```|#{1,4} \S|\|.*\|$)|\*\*\w", re.MULTILINE)
 _INJECTED = re.compile(
-    r"\s*<(?:system-reminder|ide_\w+|command-\w+|local-command-\w+|bash-\w+|task-notification|"
+    r"\s*<(system-reminder|ide_\w+|command-\w+|local-command-\w+|bash-\w+|task-notification|"
     r"user-prompt-submit-hook|environment_context|user_instructions)>"
 )
-_TAG = re.compile(r"</?[a-z][\w-]*>")
+_TAGS = re.compile(r"(?:</?[a-z]\w*(?:[-_]\w+)+>\s*)+")
 _ERROR_TAG = re.compile(r"<tool_use_error>(.*)</tool_use_error>\s*", re.DOTALL)
 _LINE_NUMBER = re.compile(r"^ *(\d{1,9})(?:→|\t)", re.MULTILINE)
 _LOUD_MARKS = re.compile(r"\*\*|`+|^#+ ", re.MULTILINE)
-_REMINDER = "<system-reminder>"
+_REMINDER, _REMINDER_END = "<system-reminder>", "</system-reminder>"
 ANSWER_LINES = 200
 _FAILURE_LINES = 12
 
@@ -41,12 +41,37 @@ def said(text: str, *, by_model: bool) -> Part:
 
 def plain_opening(text: str) -> str:
     """How a text begins, without its marks, for a list."""
-    return _LOUD_MARKS.sub("", COLOUR_CODE.sub("", without_encoded_data(text[:600])))
+    return _LOUD_MARKS.sub(
+        "", COLOUR_CODE.sub("", without_encoded_data(apart_from_notes(text)[0][:600]))
+    )
+
+
+def apart_from_notes(text: str) -> tuple[str, str]:
+    """What a person wrote, and the tagged notes that the client put around it."""
+    start, stop = 0, len(text)
+    while (found := _INJECTED.match(text, start)) and (
+        end := text.find(f"</{found[1]}>", start)
+    ) > 0:
+        start = end + len(found[1]) + 3
+    while text.endswith(_REMINDER_END, start, stop) or text.endswith(
+        f"{_REMINDER_END}\n", start, stop
+    ):
+        if (opening := text.rfind(_REMINDER, start, stop)) < 0:
+            break
+        stop = opening
+    is_all = (start, stop) == (0, len(text))
+    return (
+        (text, "") if is_all else (text[start:stop].strip(), untagged(text[:start] + text[stop:]))
+    )
+
+
+def untagged(text: str) -> str:
+    return _TAGS.sub("\n", text).strip()
 
 
 def is_injected(text: str) -> bool:
     """Whether the client wrote all of it, and no person."""
-    return bool(_INJECTED.match(text)) and text[-200:].rstrip().endswith(">")
+    return bool(_INJECTED.match(text)) and not apart_from_notes(text)[0]
 
 
 def injected(text: str) -> tuple[str, list[Part]]:
@@ -58,7 +83,7 @@ def injected(text: str) -> tuple[str, list[Part]]:
     if command := inside("command-name"):
         whole = f"{command} {inside('command-args')}".strip()
     else:
-        whole = (f"! {typed}" if (typed := inside("bash-input")) else _TAG.sub("", text)).strip()
+        whole = (f"! {typed}" if (typed := inside("bash-input")) else untagged(text)).strip()
     line = clip(COLOUR_CODE.sub("", inside("summary") or whole[:400]), 100)
     return line, [] if line == whole else [
         said(whole if is_injected(text) else text, by_model=False)._replace(glance=0)
@@ -128,7 +153,9 @@ def result_parts(body: Body, like: Part) -> list[Part]:
     if value:
         parts = list(_value_parts(value, like))
     elif body.is_json:
-        parts = [source_of(body)._replace(glance=like.glance)]
+        parts = [
+            source_of(body._replace(text=without_encoded_data(text)))._replace(glance=like.glance)
+        ]
     else:
         parts = list(_text_parts(text, like))
     return [part._replace(label="" if n else like.label) for n, part in enumerate(parts)]
@@ -136,7 +163,7 @@ def result_parts(body: Body, like: Part) -> list[Part]:
 
 def _text_parts(text: str, like: Part) -> Iterator[Part]:
     reminder = ""
-    if text[-40:].rstrip().endswith("</system-reminder>") and _REMINDER in text:
+    if text[-40:].rstrip().endswith(_REMINDER_END) and _REMINDER in text:
         text, _, reminder = text.rpartition(_REMINDER)
         text = text.rstrip()
     if like.glance == _FAILURE_LINES and (error := _ERROR_TAG.fullmatch(text)):
@@ -146,7 +173,7 @@ def _text_parts(text: str, like: Part) -> Iterator[Part]:
     elif text:
         yield like._replace(text=without_encoded_data(text))
     if reminder:
-        yield Part("sources", _TAG.sub("", reminder).strip())
+        yield Part("sources", untagged(reminder))
 
 
 def _without_numbers(text: str) -> tuple[int, str] | None:

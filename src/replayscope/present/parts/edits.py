@@ -7,6 +7,8 @@ from replayscope.core.diff.align import gaps, shared_runs
 from replayscope.present.parts.part import Part
 
 _CONTEXT, _GLANCE = 3, 14
+_VISIBLE_SPACE = str.maketrans(" \t\r", "·→␍")
+"""For lines that differ in nothing else."""
 _FILE_HEAD = re.compile(
     r"^\*\*\* (?:Add|Update|Delete) File: (.*)\n?"
     r"|^(?:diff --git .*\n(?:[a-z].*\n){0,6})?"
@@ -22,11 +24,21 @@ def _split(text: str) -> list[str]:
 
 def _diff_lines(old: list[str], new: list[str]) -> Iterator[str]:
     for removed, added, shared in gaps(shared_runs(old, new), len(old), len(new)):
-        yield from (f"-{old[n]}" for n in removed)
-        yield from (f"+{new[n]}" for n in added)
+        was, now = old[removed.start : removed.stop], new[added.start : added.stop]
+        if was and ["".join(line.split()) for line in was] == [
+            "".join(line.split()) for line in now
+        ]:
+            was, now = ([line.translate(_VISIBLE_SPACE) for line in side] for side in (was, now))
+        yield from (*(f"-{line}" for line in was), *(f"+{line}" for line in now))
         same = [f" {line}" for line in old[shared.left : shared.left + shared.length]]
         is_long = len(same) > 2 * _CONTEXT + 1
         yield from [*same[:_CONTEXT], "⋮", *same[-_CONTEXT:]] if is_long else same
+
+
+def _hunk(old: str, new: str) -> str:
+    if old != new and _split(old) == _split(new):  # Only the last line's end differs.
+        old, new = (text[:-1] + "␊" if text.endswith("\n") else text for text in (old, new))
+    return "\n".join(_diff_lines(_split(old), _split(new)))
 
 
 def diff_part(path: str, text: str) -> Part:
@@ -35,8 +47,7 @@ def diff_part(path: str, text: str) -> Part:
 
 def replacement(path: str, pairs: list[tuple[str, str]]) -> Part:
     """Each pair is an old text and the new."""
-    hunks = ("\n".join(_diff_lines(_split(old), _split(new))) for old, new in pairs)
-    return diff_part(path, "\n⋮\n".join(hunks))
+    return diff_part(path, "\n⋮\n".join(_hunk(*pair) for pair in pairs))
 
 
 def patch(text: str) -> list[Part]:

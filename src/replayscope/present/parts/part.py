@@ -9,6 +9,8 @@ PartKind = Literal[
     "markdown", "text", "code", "json", "diff", "output", "fields", "checklist", "file", "sources"
 ]
 WHOLE = 10**9
+PAGE_LINES = 200
+"""What a document keeps of a long block, between its start and its end."""
 _CHARACTERS_IN_A_LINE = 120
 
 

@@ -5,6 +5,7 @@ from typing import Any, Literal
 
 from msgspec import Struct, field
 
+from replayscope.present.parts import literals
 from replayscope.present.text import Pieces, inert
 
 NodeKind = Literal[
@@ -27,17 +28,20 @@ _LOOKS = {"Strong": "bold", "Emphasis": "italic", "Strikethrough": "strike", "Li
 _HOLDS_TEXT = ("paragraph", "heading", "code", "cell")
 _DEEPEST = 24
 _MARKUP = re.compile(r"[*_`#|\[<>&~\\\n]|^(?:[-+ \t]|\d+[.)])")
-_DUNDER = re.compile(r"__(\w+?)__")
-_UNDERSCORES = "\ufdd0"
-"""Stands in for the underscores of `__init__`, which nobody means as bold."""
+_NUMBERED = re.compile(r"\d[.)](?:\s|$)", re.MULTILINE)
 
 
 class Node(Struct):
     kind: NodeKind
     detail: Any = None
-    """A heading's level, a list's first number, a table's alignments, or code's language."""
+    """A heading's level, a list's or an item's number, a table's alignments, or code's language."""
     children: list["Node"] = field(default_factory=list)
     pieces: Pieces = field(default_factory=list)
+
+    def marked_items(self, bullet: str) -> list[tuple[str, "Node"]]:
+        return [
+            (bullet if item.detail is None else f"{item.detail}. ", item) for item in self.children
+        ]
 
     @property
     def text(self) -> str:
@@ -52,9 +56,19 @@ def parse(source: str) -> list[Node]:
     options = pyromark.Options
     wanted = options.ENABLE_TABLES | options.ENABLE_STRIKETHROUGH | options.ENABLE_TASKLISTS
     builder = _Builder()
-    guarded = _DUNDER.sub(rf"{_UNDERSCORES}\1{_UNDERSCORES}", inert(source))
-    for event in pyromark.events(guarded, options=wanted):
+    text = literals.protected(inert(source))
+    if not _NUMBERED.search(text):
+        for event in pyromark.events(text, options=wanted):
+            builder.take(*_named(event))
+        return builder.open[0].children
+    data = text.encode()
+    for event, place in pyromark.events_with_range(text, options=wanted):
         builder.take(*_named(event))
+        # The parser gives only a list's first number, but steps 2 and 5 are not steps 2 and 3.
+        if event == {"Start": "Item"} and (
+            own := re.match(rb" *(\d+)", data[place["start"] : place["start"] + 16])
+        ):
+            builder.open[-1].detail = int(own[1])
     return builder.open[0].children
 
 
@@ -89,7 +103,7 @@ class _Builder:
         if self._inline:
             look = " ".join(sorted({look, *(each for each, _ in self._inline[:_DEEPEST])} - {""}))
         # Entities have been decoded by now, and may have spelt a control.
-        self._line.pieces.append((look, inert(text).replace(_UNDERSCORES, "__")))
+        self._line.pieces.append((look, inert(literals.restored(text))))
 
     def _start(self, tag: str, about: Any) -> None:
         if tag not in _KINDS:

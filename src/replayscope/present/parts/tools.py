@@ -17,7 +17,7 @@ _OLD, _NEW = (
     "old_string old_str oldString old_text oldText",
     "new_string new_str newString new_text newText",
 )
-_CONTENT = "content file_text contents new_source insert_text"
+_CONTENT = "content file_text contents new_source insert_text new_str"
 _STEP_GLYPHS = {"completed": "☑", "in_progress": "▶", "cancelled": "⊘"}
 _ENDINGS = ("", "}", '"}', '""}', '":""}', "]}", '"]}', "}]}", '"}]}', "}}", '"}}')
 _SUBJECT = 100
@@ -40,8 +40,10 @@ class _Input:
         self.tool, self.values, self._folder = tool.lower(), dict(values), folder
 
     def take(self, names: str, kind: Any = str) -> Any:
-        name = next((n for n in names.split() if isinstance(self.values.get(n), kind)), None)
-        return self.values.pop(name) if name else None
+        for name in names.split():
+            if name in self.values and isinstance(self.values[name], kind):
+                return self.values.pop(name)
+        return None
 
     def shorten(self, path: str) -> str:
         rest = path.removeprefix(self._folder)
@@ -69,8 +71,10 @@ def _edit(given: _Input) -> Presentation | None:
 
 
 def _write(given: _Input) -> Presentation | None:
+    # A comment on a file has a path and content too.
+    is_about_files = "path" not in given.values or re.search("write|file|save|edit", given.tool)
     path, content = given.path(), given.take(_CONTENT)
-    is_write = path and content is not None
+    is_write = is_about_files and path and content is not None
     return _changed([edits.replacement(path, [("", content)])]) if is_write else None
 
 
@@ -95,7 +99,7 @@ def _command(given: _Input) -> Presentation | None:
     command = command or "\n".join(map(str, several or ()))
     if not command or given.path():
         return None
-    subject = clip(command, _SUBJECT)
+    subject = clip(command[: 4 * _SUBJECT].strip().replace("\n", " ⏎ "), _SUBJECT)
     parts = [] if subject == command else [Part("code", command, "$", 3, "bash")]
     return Presentation(subject, parts, OUTPUT._replace(glance=5))
 

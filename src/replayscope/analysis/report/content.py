@@ -1,0 +1,235 @@
+"""The one description of a report, from which its HTML and its Markdown are written."""
+
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+
+from replayscope.analysis.report.comparison import comparison
+from replayscope.analysis.report.document import (
+    Bullets,
+    Document,
+    Element,
+    Entries,
+    Facts,
+    Heading,
+    Paragraph,
+    Phrase,
+    Sentence,
+    Sides,
+    Table,
+    kept,
+    left_out,
+)
+from replayscope.analysis.report.postmortem import CONVERSATION, Postmortem
+from replayscope.analysis.report.timeline import timeline, turn_weights, waterfalls
+from replayscope.analysis.report.troubles import banner, call_name, call_outcome
+from replayscope.capture.notes import Annotation
+from replayscope.core.diff.align import word_changes
+from replayscope.core.json_values import Object
+from replayscope.core.model.facts import TurnLog
+from replayscope.core.model.findings import SEVERITIES
+from replayscope.core.model.usage import prompt_tokens, summed, tokens_in
+from replayscope.core.query.history import History
+from replayscope.core.query.window import Window
+from replayscope.core.times import as_utc
+from replayscope.core.wording import span_text
+from replayscope.present import overview
+from replayscope.present.changes import in_context
+from replayscope.present.conversation.conversation import Conversation
+from replayscope.present.steps import mark_line
+from replayscope.present.text import SEVERITY_LOOKS, joined
+
+_MOST, _MOST_CALLS = 200, 1000
+
+
+def _turn(facts: Postmortem, turn_id: str | None) -> Phrase:
+    number = facts.last.turn_number(turn_id)
+    return Phrase(f"Turn {number:,}" if number else "", facts.link_to_turn(turn_id), "tight")
+
+
+def _time(text: str) -> Phrase:
+    return Phrase(text, look="tight")
+
+
+def _extent(facts: Postmortem) -> str:
+    window, history, last = facts.window, facts.history, facts.last
+    first = history.at(history.moments.after(window.first.moment))
+    began = history.moments.first_time if window.is_whole else first.time
+    times = [f"{as_utc(time):%Y-%m-%d %H:%M:%S}" for time in (began, last.time) if time]
+    period = f"{' to '.join(times)} UTC" if times else "no times recorded"
+    if window.is_whole:
+        return period
+    numbers = [last.turn_number(log.id) for log in (*facts.logs[:1], *facts.logs[-1:])]
+    turns = numbers and (
+        f"turn {numbers[0]}" if len(set(numbers)) == 1 else "turns {} to {}".format(*numbers)
+    )
+    frames = f"frames {min(first.frame, last.frame):,} to {last.frame:,} of {len(history):,}"
+    return f"only a window: {', '.join(filter(None, (turns or '', frames, period)))}"
+
+
+def _vanished(facts: Postmortem) -> Iterator[Element]:
+    shown, clock = kept(facts.vanished, _MOST), facts.clock
+    yield from [Heading("Shown against saved", "shown")] if shown else ()
+    yield from left_out(len(facts.vanished), len(shown), "texts", "The conversation has them all.")
+    for gone in shown:
+        unsaved, saved = gone.unsaved, gone.saved
+        since, until = (clock.of_frame(frame) for frame in (unsaved.frame, unsaved.ended))
+        when = (
+            f"On screen from {since} to {until}"
+            if since
+            else f"On screen until frame {unsaved.ended:,}"
+        )
+        caveat = " The stream had a gap while it grew, so fragments may be missing or repeated."
+        said: Sentence = [
+            _turn(facts, unsaved.turn_id),
+            ". ",
+            Phrase(when, facts.link_to_unsaved(unsaved)),
+        ]
+        yield Paragraph(
+            [*said, f". It vanished because {gone.reason}.", caveat * gone.has_gap],
+            "caption",
+            gone.anchor,
+        )
+        words = in_context(word_changes(gone.shown, saved.text if saved else ""), 3000)
+        yield Sides(
+            words,
+            "Shown",
+            f"Saved as message {saved.sequence}" if saved else "No text was saved after it",
+        )
+
+
+def _calls(facts: Postmortem) -> Iterator[Element]:
+    shown = kept(facts.troubled_calls, _MOST_CALLS, lambda each: not each.result)
+    rows = [
+        [
+            _turn(facts, each.message.turn_id),
+            _time(facts.clock.of_row(each.message)),
+            Phrase(call_name(facts, each), facts.link_to_call(each.call, each.result)),
+            Phrase(call_outcome(facts, each, 300), look="" if each.result else "warning"),
+        ]
+        for each in shown
+    ]
+    if rows:
+        yield Heading("Failed or open tool calls", "tools")
+        yield from left_out(
+            len(facts.troubled_calls), len(shown), "calls", "The conversation has them all."
+        )
+        yield Table(["Turn", "Time", "Call", "How it ended"], rows)
+
+
+def _findings(facts: Postmortem) -> Iterator[Element]:
+    shown = kept(facts.findings, _MOST, lambda each: -SEVERITIES.index(each.severity))
+    rows: list[Sentence] = []
+    for each in sorted(shown, key=lambda each: SEVERITIES.index(each.severity)):
+        glyph, tone = SEVERITY_LOOKS[each.severity]
+        name = Phrase(
+            f"{glyph} {each.severity} {each.code}", facts.link_to_finding(each), f"{tone} tight"
+        )
+        rows.append(
+            [_time(f"{each.frame:,}"), name, each.message, Phrase(each.advice, look="muted")]
+        )
+    yield Heading("Findings", "findings")
+    yield from left_out(
+        len(facts.findings), len(shown), "findings", "`replayscope check` lists all."
+    )
+    yield (
+        Table(["Frame", "Finding", "What happened", "What to look at next"], rows)
+        if rows
+        else Paragraph(["None."], "muted")
+    )
+
+
+def _notes(facts: Postmortem, notes: Sequence[Annotation]) -> Iterator[Element]:
+    said: list[Sentence] = [
+        [Phrase(f"Frame {n.frame:,}", facts.link_to_frame(n.frame)), f": {n.text}"] for n in notes
+    ]
+    yield from (Heading("Notes", "notes"), Bullets(said)) if said else ()
+
+
+def _gaps(facts: Postmortem) -> Iterator[Element]:
+    shown, clock, time_at, rows = (
+        kept(facts.gaps, _MOST),
+        facts.clock,
+        facts.history.steps.time_at,
+        [],
+    )
+    for spell, back_at in shown:
+        since, until = time_at(spell.last), time_at(back_at)
+        why = mark_line(spell.ending).text if spell.ending else "the recorder ended without a word"
+        lasted = span_text(until - since) if since and until else ""
+        link = Phrase(why, facts.link_to_frame(spell.last))
+        rows.append([*map(_time, (clock.text(since), clock.text(until), lasted)), link])
+    yield Heading("Gaps, and what this source could not have seen", "gaps")
+    yield from left_out(len(facts.gaps), len(shown), "gaps")
+    yield from [Table(["Not listening from", "Until", "For", "Why"], rows)] if rows else ()
+    yield Bullets([[spot] for spot in overview.blind_spots(facts.history, facts.history.at())])
+
+
+def _usage_of(facts: Postmortem, log: TurnLog) -> Object | None:
+    """Only of the model calls in the window, where the format tells them apart."""
+    if facts.window.is_whole or not log.model_calls:
+        return facts.turn(log).usage
+    calls = facts.last.model_calls_of(log)
+    return summed([call.usage for call in calls if facts.window.holds_frame(call.frame)])
+
+
+def _usage(facts: Postmortem) -> Iterator[Element]:
+    shown, rows = kept(facts.logs, _MOST, turn_weights(facts)), []
+    for log in shown:
+        turn, usage = facts.turn(log), _usage_of(facts, log)
+        names = ("cache_read_input_tokens", "output_tokens", "reasoning_tokens")
+        counts = (prompt_tokens(usage), *(tokens_in(usage, name) for name in names))
+        numbers = ("" if count is None else f"{count:,}" for count in counts)
+        cells = (turn.status or "", span_text(turn.duration), *numbers, overview.cost_text([usage]))
+        rows.append([_turn(facts, log.id), *map(_time, cells)])
+    yield Heading("Usage", "usage")
+    yield Paragraph(["Tokens in are the whole prompt. An empty cell is not known."], "muted")
+    yield from left_out(len(facts.logs), len(shown), "turns")
+    yield Table(
+        ["Turn", "Status", "Took", "Tokens in", "Cached", "Tokens out", "Reasoning", "Cost"], rows
+    )
+
+
+def describe(
+    window: Window,
+    *,
+    other: History | None = None,
+    notes: Sequence[Annotation] = (),
+    redaction: str = "",
+    tidy: Callable[[str], str] | None = None,
+    full: bool = False,
+    images: bool = False,
+) -> Document:
+    facts, history = Postmortem(window), window.history
+    after, until = window.first.moment, window.last.moment
+    notes = [n for n in notes if after < n.moment <= until or n.moment == after == (0, 0)]
+    statuses = [facts.turn(log).status for log in facts.logs]
+    usages = [_usage_of(facts, log) for log in facts.logs]
+    standing = sum(map(facts.last.holds, window.messages))
+    conversation = Conversation(history, facts.last, discarded=True, tidy=tidy, window=window)
+    elements = [
+        banner(facts),
+        Facts(overview.facts(statuses, usages, standing, facts.findings)),
+        *_vanished(facts),
+        *_calls(facts),
+        *_notes(facts, notes),
+        *_findings(facts),
+        *timeline(facts, notes),
+        *waterfalls(facts),
+        *_gaps(facts),
+        *_usage(facts),
+        *(comparison(facts, other) if other is not None else ()),
+        Heading("Conversation", CONVERSATION),
+        Entries(conversation.entries()),
+    ]
+    has_images = not images and any(map(overview.has_image, window.messages))
+    about = [
+        joined(
+            Path(history.source).name,
+            _extent(facts),
+            redaction,
+            has_images and "images are left out",
+        ),
+        facts.clock.statement if facts.last.time else "",
+    ]
+    name = history.session_id or Path(history.source).name
+    return Document(f"Postmortem: {name}", list(filter(None, about)), elements, full, images)
