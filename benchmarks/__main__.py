@@ -130,7 +130,18 @@ def reading(_):
         row(shape, *(span(measured[name]) for name in figures))
 
 
-SECTIONS = {each.__name__: each for each in (loading, formats, claude_code, reading, others, grid)}
+def reports(_):
+    table("The report", "Shape", "Messages", "Written in", "Size", "Opens in")
+    for shape, size in (("markdown-and-edits", 22), ("claude-code", 24), ("chat", 100)):
+        path = inputs.stream(shape, size)
+        written, opened = measure("report", path), measure("open_report", path)
+        size = f"{opened['bytes'] / 1e6:.0f} MB"
+        row(shape, f"{opened['messages']:,}", timed(written), size, span(opened["opens"]))
+
+
+SECTIONS = {
+    each.__name__: each for each in (loading, formats, claude_code, reading, reports, others, grid)
+}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(prog="./run bench", description=__doc__)
