@@ -13,7 +13,8 @@ _FILE_TYPES = re.compile(
 )
 _LOCAL_PART = re.compile(rb"[\w.%+\x80-\xff-]{1,64}")
 _DOMAIN = re.compile(
-    rb"@[A-Za-z0-9\x80-\xff-]{1,63}(?:\.[A-Za-z0-9-]{1,63}){0,8}\.[A-Za-z]{2,24}\b"
+    rb"(?:@|%40)[A-Za-z0-9\x80-\xff-]{1,63}(?:\.[A-Za-z0-9-]{1,63}){0,8}"
+    rb"\.[A-Za-z]{2,24}(?![A-Za-z0-9])"
 )
 _GO_LOGIN = re.compile(rb"\w:(?P<secret>[^\s\"']+)\Z")
 _ISSUED = re.compile(
@@ -46,6 +47,9 @@ def _matching(kind: str, hint: bytes, expression: bytes, *, is_named: bool = Fal
 
 
 def _key(prefixes: bytes, rest: bytes) -> SecretShape:
+    # Markdown writes an underscore with a backslash before it.
+    prefixes = prefixes.replace(b"_", rb"\\{0,2}_")
+    rest = rest.replace(rb"[\w-]{", rb"(?:[\w-]|\\{1,2}_){")
     return _matching("key", prefixes, b"%s(?:%s)%s" % (_EDGE, prefixes, rest))
 
 
@@ -73,7 +77,7 @@ def _email(text: bytes, at: int) -> Found | None:
     start = at - len(local[0])
     start += text[start - 1 : start] == b"\\" and text[start] in b"nrt"
     # Bytes past ASCII may be letters, or the quotation marks and dashes around an address.
-    name = re.split(r"[^\w.%+-]", text[start:at].decode(errors="replace"))[-1].lstrip(".%+-")
+    name = re.split(r"[^\w.%+-]", text[start:at].decode(errors="replace"))[-1].lstrip(".%+-_")
     start = at - len(name.encode())
     url = text.rfind(b"://", max(0, at - 500), at)
     login = _URL_LOGIN.find(text, url) if url >= 0 else None
@@ -136,7 +140,7 @@ SHAPES = [
     _placed("password", rb"sshpass|docker login|az login|mongosh", _OPTIONS + rb" -p ?" + _WORD),
     _placed("password", rb"redis-cli", _OPTIONS + rb" -a " + _WORD),
     _placed("password", rb"(?i:identified by )", rb"(?='|\")" + _WORD),
-    SecretShape(rb"@", _email),
+    SecretShape(rb"@|%40", _email),
     SecretShape(rb"(?:^|[^0-9.]|o\.)[2-6]\d{3}(?:\d{9}|[ -]\d{4}[ -]?\d{2}|\xc2\xa0\d{4})", _card),
 ]
 
