@@ -13,12 +13,13 @@ from helpers import (
     generated,
     message,
     read,
+    recorded,
     result,
     sse,
     text,
     update,
 )
-from traffic import anthropic_stream
+from traffic import anthropic_stream, chunk
 
 import replayscope as rs
 from replayscope.capture.notes import Annotation, add_note
@@ -168,6 +169,12 @@ CLEAN = "Every turn ended well, and nothing is missing."
         sse(begun(), update(change(3, "completed", stop_reason="interrupted"))),
         sse(begun(), DONE, update(message(5, turn="b"), change(1, "completed", "b"))),
         sse(update(message(1))),
+        sse(update(message(41), change(1, "completed"))),
+        recorded((0, "connected"), (1, begun()), (2, DONE), (3, "disconnected")),
+        recorded(
+            (0, "connected"), (1, begun()), (2, "disconnected"), (900, "connected"), (901, DONE)
+        ),
+        sse(chunk(refusal="No"), chunk("stop")),
         anthropic_stream("Half").partition(b"event: content_block_stop")[0],
     ],
 )
@@ -219,3 +226,12 @@ def test_a_comparison_names_its_files_and_what_vanished(tmp_path):
     page = (tmp_path / "r.md").read_text("utf-8").split("## Compared with")[1]
     assert "In refund-incident.jsonl, turn 2, “Done. Refund issued" in page
     assert "only in refund-incident.jsonl" in page and "refund-good.sse:" in page
+
+
+def test_a_common_failure_does_not_hide_a_rare_one(tmp_path):
+    outputs = ["FATAL: table dropped", *["No matches"] * 9]
+    rows = [message(1, content=[call(f"c{n}") for n in range(10)])]
+    rows += (
+        message(n + 2, "tool", [result(f"c{n}", s, is_error=True)]) for n, s in enumerate(outputs)
+    )
+    assert "FATAL" in markdown(fold(*map(update, rows)), tmp_path).split("##")[0]

@@ -120,3 +120,17 @@ def test_no_link_is_dead_in_any_window_of_any_file(report):
         report(history, *sorted(chance.choices(range(len(history) + 1), k=2)))
         if last.turns:
             report(history, *[f"turn:{chance.randint(1, len(last.turns))}"] * 2)
+
+
+def test_a_window_is_compared_with_the_turns_that_match_it(report):
+    ours, theirs = Log("a"), Log("b").user("Extra").model("More")
+    for log in (ours, theirs):
+        log.user("First").model("One").user("Second").model("Two")
+    page = report(read(bytes(ours)), "turn:2", "turn:2", compare=read(bytes(theirs)))
+    assert "No differences" in page and "First" not in page
+
+
+def test_a_time_copied_from_the_report_and_a_window_that_cuts_a_turn(report):
+    assert "1 tool call failed" in report(INCIDENT, end="14:02:12.974")
+    page = report(INCIDENT, "message:2", "message:2")
+    assert "<b>1 turn went on after this window.</b>" in page

@@ -208,3 +208,12 @@ def test_stream_json_gives_each_model_and_each_run_its_own(write):
         "big": (70, 0.7),
         "small": (5, 0.05),
     }
+
+
+def test_a_sub_agent_that_failed_or_whose_log_is_missing(tmp_path):
+    parent, agent = delegating()
+    parent.rows[2]["toolUseResult"]["status"] = "completed"
+    assert codes(rs.load(parent.save(tmp_path))) == ["sub-agent-missing"]
+    agent.rows[-1]["message"]["stop_reason"] = "max_tokens"
+    agent.save(tmp_path)
+    assert codes(rs.load(parent.save(tmp_path))) == ["sub-agent-failed"]

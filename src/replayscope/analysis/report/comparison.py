@@ -16,6 +16,7 @@ from replayscope.analysis.report.document import (
 )
 from replayscope.analysis.report.postmortem import Postmortem
 from replayscope.core.diff.diff import Diff
+from replayscope.core.diff.runs import counterparts
 from replayscope.core.query.history import History
 from replayscope.core.query.window import SomeTurns, Window
 from replayscope.core.wording import clip
@@ -45,9 +46,8 @@ def comparison(facts: Postmortem, other: History) -> Iterator[Element]:
     diff, ours, theirs = Diff(history.at(), other.at()), None, None
     if not window.is_whole:
         # Of a turn that is cut, the other side would show what the window leaves out.
-        ours, numbers = set(window.whole_turns), set(window.whole_turns.values())
-        by_number = {log.id for n, log in enumerate(other.at().turn_logs, 1) if n in numbers}
-        theirs = by_number if diff.mode == "runs" else ours
+        ours = window.whole_turns
+        theirs = counterparts(diff.before, diff.after, ours) if diff.mode == "runs" else ours
         yield Paragraph(["Only turns that lie wholly inside the window are compared."], "muted")
         if not ours:
             yield Paragraph(["There are none."])

@@ -25,18 +25,17 @@ from replayscope.analysis.report.troubles import banner, call_name, call_outcome
 from replayscope.capture.notes import Annotation
 from replayscope.core.diff.align import word_changes
 from replayscope.core.json_values import Object
-from replayscope.core.model.facts import TurnLog
+from replayscope.core.model.facts import NEVER, TurnLog
 from replayscope.core.model.findings import SEVERITIES
 from replayscope.core.model.usage import prompt_tokens, summed, tokens_in
 from replayscope.core.query.history import History
 from replayscope.core.query.window import Window
-from replayscope.core.times import as_utc
 from replayscope.core.wording import span_text
 from replayscope.present import overview
 from replayscope.present.changes import in_context
 from replayscope.present.conversation.conversation import Conversation
 from replayscope.present.steps import mark_line
-from replayscope.present.text import SEVERITY_LOOKS, joined
+from replayscope.present.text import SEVERITY_LOOKS
 
 _MOST, _MOST_CALLS = 200, 1000
 
@@ -48,22 +47,6 @@ def _turn(facts: Postmortem, turn_id: str | None) -> Phrase:
 
 def _time(text: str) -> Phrase:
     return Phrase(text, look="tight")
-
-
-def _extent(facts: Postmortem) -> str:
-    window, history, last = facts.window, facts.history, facts.last
-    first = history.at(history.moments.after(window.first.moment))
-    began = history.moments.first_time if window.is_whole else first.time
-    times = [f"{as_utc(time):%Y-%m-%d %H:%M:%S}" for time in (began, last.time) if time]
-    period = f"{' to '.join(times)} UTC" if times else "no times recorded"
-    if window.is_whole:
-        return period
-    numbers = [last.turn_number(log.id) for log in (*facts.logs[:1], *facts.logs[-1:])]
-    turns = numbers and (
-        f"turn {numbers[0]}" if len(set(numbers)) == 1 else "turns {} to {}".format(*numbers)
-    )
-    frames = f"frames {min(first.frame, last.frame):,} to {last.frame:,} of {len(history):,}"
-    return f"only a window: {', '.join(filter(None, (turns or '', frames, period)))}"
 
 
 def _vanished(facts: Postmortem) -> Iterator[Element]:
@@ -146,18 +129,13 @@ def _notes(facts: Postmortem, notes: Sequence[Annotation]) -> Iterator[Element]:
 
 
 def _gaps(facts: Postmortem) -> Iterator[Element]:
-    shown, clock, time_at, rows = (
-        kept(facts.gaps, _MOST),
-        facts.clock,
-        facts.history.steps.time_at,
-        [],
-    )
-    for spell, back_at in shown:
-        since, until = time_at(spell.last), time_at(back_at)
+    shown, clock, rows = kept(facts.gaps, _MOST), facts.clock, []
+    for gap in shown:
+        spell, back_at = gap
         why = mark_line(spell.ending).text if spell.ending else "the recorder ended without a word"
-        lasted = span_text(until - since) if since and until else ""
-        link = Phrase(why, facts.link_to_frame(spell.last))
-        rows.append([*map(_time, (clock.text(since), clock.text(until), lasted)), link])
+        until = "the end" if back_at == NEVER else clock.of_frame(back_at)
+        times = (clock.of_frame(spell.last), until, span_text(facts.length_of(gap)))
+        rows.append([*map(_time, times), Phrase(why, facts.link_to_frame(spell.last))])
     yield Heading("Gaps, and what this source could not have seen", "gaps")
     yield from left_out(len(facts.gaps), len(shown), "gaps")
     yield from [Table(["Not listening from", "Until", "For", "Why"], rows)] if rows else ()
@@ -221,14 +199,8 @@ def describe(
         Heading("Conversation", CONVERSATION),
         Entries(conversation.entries()),
     ]
-    has_images = not images and any(map(overview.has_image, window.messages))
     about = [
-        joined(
-            Path(history.source).name,
-            _extent(facts),
-            redaction,
-            has_images and "images are left out",
-        ),
+        overview.about(window, redaction, images=images),
         facts.clock.statement if facts.last.time else "",
     ]
     name = history.session_id or Path(history.source).name

@@ -1,6 +1,7 @@
 """The facts of a window that a report tells, each with the anchor of the thing itself."""
 
 from bisect import bisect_right
+from datetime import timedelta
 from functools import cache, cached_property
 from itertools import groupby
 from operator import attrgetter
@@ -49,6 +50,7 @@ class Postmortem:
         self.window, self.history, self.last = window, window.history, window.last
         self.clock = Clock(self.history)
         self.turn = cache(self.last.turn)
+        self.is_at_end = self.last.moment == self.history.moments.last
         self.logs = list(window.turn_logs.values())
 
     @cached_property
@@ -56,12 +58,11 @@ class Postmortem:
         window = self.window
         if window.is_whole:
             return list(self.history.findings)
-        is_at_end = self.last.moment == self.history.moments.last
         return [
             finding
             for finding in self.history.auditor.findings_at(self.last)
             if window.holds_frame(finding.frame, finding.turn_id)
-            and (is_at_end or finding.code != "unfinished-turn")
+            and (self.is_at_end or finding.code != "unfinished-turn")
         ]
 
     def _has_finding(self, frame: int, code: str) -> bool:
@@ -113,10 +114,13 @@ class Postmortem:
     def troubled_calls(self) -> list[TroubledCall]:
         """Failed or with no result, in time order."""
         tools, found = self.history.tools, []
+        whole = self.history.at()
         expects_results = self.history.traits.carries_tool_results
         for call, result in tools.pairs(self.last):
             each = TroubledCall(call, result, tools.state(self.last, call, result))
             is_trouble = each.state == "failed" or (each.state != "finished" and expects_results)
+            if each.state == "running" and tools.result(call.call_id, call.message, whole):
+                continue  # Its result only comes after the window.
             if is_trouble and self.window.holds(each.message):
                 found += [each] if result or self.last.holds(call.message) else []
         return sorted(
@@ -129,6 +133,12 @@ class Postmortem:
         first, last = self.window.first.moment.frame, self.last.frame
         outages = self.history.connections.outages()
         return [each for each in outages if each.back_at > first and each.after.last <= last]
+
+    def length_of(self, gap: Outage) -> timedelta | None:
+        """One that never ended has lasted until the last frame."""
+        time_at, back_at = self.history.steps.time_at, min(gap.back_at, len(self.history))
+        since, until = time_at(gap.after.last), time_at(back_at)
+        return until - since if since and until else None
 
     def link_to_turn(self, turn_id: str | None) -> str:
         is_shown = turn_id in self.window.turn_logs

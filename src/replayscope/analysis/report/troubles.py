@@ -1,13 +1,15 @@
 """The first screen: what went wrong, in which turn and when."""
 
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from replayscope.analysis.report.document import Banner, Phrase, Sentence
 from replayscope.analysis.report.postmortem import Postmortem, TroubledCall, Vanished
 from replayscope.core.model import blocks
-from replayscope.core.model.facts import TurnLog
+from replayscope.core.model.facts import NEVER, TurnLog
 from replayscope.core.model.findings import Finding
+from replayscope.core.query.connections import Outage
 from replayscope.core.wording import clip, count_of, span_text
 from replayscope.present.conversation.saved import call_at
 from replayscope.present.parts.colours import pieces_of
@@ -16,7 +18,7 @@ from replayscope.present.parts.tools import OUTPUT
 from replayscope.present.text import Tone
 
 _MOST_POINTS = 7
-_MEANS_MISSING = ("sequence-gap", "preview-gap")
+_MEANS_MISSING = ("sequence-gap", "sub-agent-missing", "preview-gap")
 _TOLD_OTHERWISE = ("tool-call-unanswered", "preview-differs", "text-rewritten")
 _ENDINGS = {"failed": "failed", "cancelled": "was cancelled", "incomplete": "ended incomplete"}
 _REASONS = {
@@ -70,7 +72,7 @@ def call_outcome(facts: Postmortem, each: TroubledCall, length: int) -> str:
 
 
 def _call(facts: Postmortem, each: TroubledCall) -> Sentence:
-    where = _where(facts, each.message.turn_id, facts.clock.of_row(each.message, brief=True))
+    where = _where(facts, each.message.turn_id, facts.clock.of_row(each.message))
     name, outcome = call_name(facts, each), call_outcome(facts, each, 140)
     said = f"{name} failed" if each.result else f"{name} was {outcome}"
     link = Phrase(said, facts.link_to_call(each.call, each.result))
@@ -81,10 +83,12 @@ def how_it_ended(facts: Postmortem, log: TurnLog) -> str | None:
     """None if it ended well."""
     turn = facts.turn(log)
     if turn.status == "completed":
+        if any(b'"refusal":true' in message.raw_content for message in log.messages[-1:]):
+            return "ended in a refusal"
         return "was interrupted" if turn.stop_reason == "interrupted" else None
     if turn.is_final:
         return _ENDINGS.get(turn.status or "", f"ended as {clip(turn.status or '')}")
-    if facts.last.moment != facts.history.moments.last:
+    if not facts.is_at_end:
         return "had not ended by the end of this window"
     if log.previews and log.previews[-1].ended > facts.last.frame:
         return "stops in the middle of an answer"
@@ -93,11 +97,7 @@ def how_it_ended(facts: Postmortem, log: TurnLog) -> str | None:
 
 def _turn(facts: Postmortem, log: TurnLog) -> Sentence:
     turn, final = facts.turn(log), facts.last.final_of(log)
-    when = (
-        facts.clock.of_row(final, brief=True)
-        if final
-        else facts.clock.of_frame(facts.last.frame, brief=True)
-    )
+    when = facts.clock.of_row(final) if final else facts.clock.of_frame(facts.last.frame)
     reason = turn.stop_reason if turn.status != "completed" else None
     why = turn.error_text or _REASONS.get(reason or "", reason)
     link = Phrase(f"the turn {how_it_ended(facts, log)}", facts.link_to_turn(log.id))
@@ -105,62 +105,124 @@ def _turn(facts: Postmortem, log: TurnLog) -> Sentence:
 
 
 def _vanished(facts: Postmortem, gone: Vanished) -> Sentence:
-    where = _where(
-        facts, gone.unsaved.turn_id, facts.clock.of_frame(gone.unsaved.ended, brief=True)
-    )
+    where = _where(facts, gone.unsaved.turn_id, facts.clock.of_frame(gone.unsaved.ended))
     link = Phrase(f"“{clip(plain_opening(gone.shown), 90)}”", gone.anchor)
     return [where, link, f" was on screen, then vanished because {gone.reason}."]
 
 
 def _finding(facts: Postmortem, finding: Finding) -> Sentence:
-    where = _where(facts, finding.turn_id, facts.clock.of_frame(finding.frame, brief=True))
-    return [where, Phrase(clip(finding.message, 200), facts.link_to_finding(finding))]
+    when = facts.clock.of_frame(finding.frame) or f"frame {finding.frame:,}"
+    where = _where(facts, finding.turn_id, when)
+    return [
+        where,
+        Phrase(clip(finding.message.replace("`", ""), 200), facts.link_to_finding(finding)),
+    ]
+
+
+def _gap(facts: Postmortem, gap: Outage) -> Sentence:
+    how_long = "from here on" if gap.back_at == NEVER else f"for {span_text(facts.length_of(gap))}"
+    link = Phrase(f"the recorder was not listening {how_long}", "gaps")
+    return [_where(facts, None, facts.clock.of_frame(gap.after.last)), link, "."]
+
+
+def _may_hide_something(facts: Postmortem, gap: Outage) -> bool:
+    """A reconnect at once, or a pause between turns, loses nothing that the cursor cannot fetch."""
+    length, then = facts.length_of(gap), facts.history.at(gap.after.last)
+    was_running = any(not then.final_of(log) for log in then.turn_logs[-1:])
+    return gap.back_at == NEVER or (was_running and bool(length and length.total_seconds() > 5))
+
+
+def _said(_: Postmortem, sentence: Sentence) -> Sentence:
+    return sentence
+
+
+def _other_losses(facts: Postmortem) -> Iterator[Sentence]:
+    window, history, messages = facts.window, facts.history, facts.history.at().messages
+    if (
+        messages
+        and messages[0].sequence > 1
+        and history.traits.has_server
+        and not window.first.frame
+    ):
+        yield [Phrase(f"The record starts at message {messages[0].sequence:,}", "gaps"), "."]
+    if facts.is_at_end and facts.last.is_mid_cut:
+        yield [Phrase("The record stops before all of its pages were read", "gaps"), "."]
+
+
+def _distinct_last(facts: Postmortem, calls: list[TroubledCall]) -> list[TroubledCall]:
+    """So that a failure that comes often does not push a rare one off the screen."""
+    kinds = [(each.call.name, each.result and each.result.text[-60:]) for each in calls]
+    latest, counts = {kind: number for number, kind in enumerate(kinds)}, Counter(kinds)
+    order = sorted(
+        range(len(calls)), key=lambda n: (latest[kinds[n]] == n, counts[kinds[n]] < 3, n)
+    )
+    return [calls[number] for number in order]
 
 
 def _kinds(facts: Postmortem) -> list[_Kind]:
+    last, calls = facts.last, facts.troubled_calls
+    findings = list({(each.message, each.turn_id): each for each in facts.findings}.values())
     troubled = [log for log in facts.logs if how_it_ended(facts, log)]
-    ended = [
-        log for log in troubled if (final := facts.last.final_of(log)) and facts.window.holds(final)
-    ]
-    unended = [log for log in troubled if not facts.last.final_of(log)]
-    calls, findings = facts.troubled_calls, facts.findings
-    waiting = {each.call.message.frame for each in calls if not each.result}
+    ended = [log for log in troubled if (end := last.final_of(log)) and facts.window.holds(end)]
+    unended = [log for log in troubled if not last.final_of(log)]
+    failed = _distinct_last(facts, [each for each in calls if each.result])
+    waiting = [each for each in calls if not each.result]
+    told = {("tool-call-stuck", each.call.message.frame) for each in waiting}
+    errors = [each for each in findings if each.severity == "error"]
     warnings = [
         each
         for each in findings
         if each.severity == "warning"
         and each.code not in _TOLD_OTHERWISE
-        and not (each.code == "tool-call-stuck" and each.frame in waiting)
+        and (each.code, each.frame) not in told
     ]
+    compactions = [
+        [
+            Phrase(
+                f"The compaction through message {each.through_sequence:,} failed",
+                facts.link_to_frame(each.frame),
+            ),
+            ".",
+        ]
+        for each in last.compactions
+        if each.has_failed and facts.window.holds_frame(each.frame)
+    ]
+    # Where text vanished, the gap that took it has been told already.
+    codes = _MEANS_MISSING[:-1] if facts.vanished else _MEANS_MISSING
+    missing = [_finding(facts, each) for each in findings if each.code in codes]
+    missing += (_gap(facts, gap) for gap in facts.gaps if _may_hide_something(facts, gap))
+    missing += _other_losses(facts)
     kinds = [
-        _Kind(ended, _turn, "turn", "ended badly", "timeline"),
+        _Kind(ended, _turn, "turn", "did not end well", "timeline"),
         _Kind(facts.vanished, _vanished, "answer", "vanished from the screen", "shown"),
-        _Kind([c for c in calls if c.result], _call, "tool call", "failed", "tools"),
-        _Kind([c for c in calls if not c.result], _call, "tool call", "had no result", "tools"),
-        _Kind(unended, _turn, "turn", "did not end", "usage"),
+        _Kind(failed, _call, "tool call", "failed", "tools"),
+        _Kind(waiting, _call, "tool call", "had no result", "tools"),
         _Kind(
-            [f for f in findings if f.severity == "error"],
-            _finding,
-            "frame",
-            "broke the protocol",
-            "findings",
+            unended,
+            _turn,
+            "turn",
+            "did not end" if facts.is_at_end else "went on after this window",
+            "usage",
         ),
-        _Kind(warnings, _finding, "other warning", "came up", "findings"),
+        _Kind(compactions, _said, "compaction", "failed", "conversation"),
+        _Kind(errors, _finding, "frame", "broke the protocol", "findings"),
+        _Kind(warnings, _finding, "warning", "came up", "findings"),
+        _Kind(missing, _said, "part", "of the record may be missing", "gaps"),
     ]
-    missing = [each for each in findings if each.code in _MEANS_MISSING]
-    if not (missing and missing[-1].code == "preview-gap" and any(kind.items for kind in kinds)):
-        kinds.append(_Kind(missing, _finding, "gap", "may hide something", "findings"))
     return [kind for kind in kinds if kind.items]
 
 
 def _points(facts: Postmortem, kinds: list[_Kind]) -> Iterator[Sentence]:
-    """Each kind gets a fair share of the screen, for its latest."""
+    """Each kind gets a fair share of the screen, for its last items."""
     shares = range(4, 1, -1)
     share = next((n for n in shares if sum(min(len(k.items), n) for k in kinds) <= _MOST_POINTS), 1)
-    for items, tell, noun, what, section in kinds:
-        *earlier, last = (tell(facts, item) for item in items[-share:])
-        more = Phrase(f"All {count_of(len(items), noun)} that {what}", section)
-        yield from (*earlier, [*last, " ", more] if len(items) > share else last)
+    for items, tell, _, _, section in kinds:
+        shown = items[-share:]
+        if isinstance(shown[0], TroubledCall):
+            shown = sorted(shown, key=facts.troubled_calls.index)
+        *earlier, last = (tell(facts, item) for item in shown)
+        more = Phrase(f"See all {len(items):,}", section)
+        yield from (*earlier, [*last, " · ", more] if len(items) > share else last)
 
 
 def banner(facts: Postmortem) -> Banner:
@@ -174,8 +236,4 @@ def banner(facts: Postmortem) -> Banner:
         return Banner(tone, said, list(_points(facts, kinds)), footnote)
     if not facts.logs:
         return Banner("warning", "There is no turn here.", [], footnote)
-    if facts.history.at().is_mid_cut and facts.last.moment == facts.history.moments.last:
-        return Banner(
-            "warning", "The record stops before all of its pages were read.", [], footnote
-        )
     return Banner("good", "Every turn ended well, and nothing is missing.", [], footnote)

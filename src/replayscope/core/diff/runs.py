@@ -83,6 +83,17 @@ _MESSAGE_KEYS: list[Callable[[_Said], Hashable]] = [
 ]
 
 
+def counterparts(a: Snapshot, b: Snapshot, turn_ids: set[str]) -> set[str]:
+    """The turns of `b` that align with these turns of `a`, or stand between those that do."""
+    pairs = [
+        [side.turn.id if side and side.turn else None for side in pair]
+        for pair in _pair(_parts(a), _parts(b), _TURN_KEYS)
+    ]
+    places = [place for place, (own, _) in enumerate(pairs) if own in turn_ids]
+    inside = pairs[places[0] : places[-1] + 1] if places else []
+    return {other for own, other in inside if other and (own is None or own in turn_ids)}
+
+
 def run_differences(a: Snapshot, b: Snapshot) -> Iterator[Difference]:
     """In order of the conversation, so the first one is the first divergence."""
     for was, now in _pair(_parts(a), _parts(b), _TURN_KEYS):

@@ -46,6 +46,9 @@ CODES = {
         "warning", "Read the call's text, and look at the server that streamed it."
     ),
     "http-error": Code("warning", "Read the response, and see whether the client tried again."),
+    "sub-agent-failed": Code(
+        "warning", "Read its last message. Its caller may not have been told."
+    ),
     "exchange-unread": Code("warning", "Open that entry of the capture itself."),
     "streams-interleaved": Code("warning", "Capture each request apart from the others."),
     "stall": Code("warning", "Look at the worker and the model provider during the silence."),
@@ -58,6 +61,7 @@ CODES = {
     "preview-gap": Code("info", "Trust the saved message, not the preview."),
     "preview-discarded": Code("info", "The frame before it went shows what was on screen."),
     "messages-withdrawn": Code("info", "The frame before this one still holds them."),
+    "sub-agent-missing": Code("info", "Copy the folder that is named after the session too."),
     "stale-attempt": Code("info", "Check whether the earlier worker was still running."),
     "stale-reply": Code("info", "Look for retries or concurrent posts in the agent."),
     "sequence-gap": Code("info", "Drain the session again to see whether the server has them."),

@@ -26,7 +26,7 @@ class Spell(NamedTuple):
 
 
 class Outage(NamedTuple):
-    """From a spell's last frame to the one with which the recorder was back."""
+    """From a spell's last frame to the one with which the recorder was back, or NEVER."""
 
     after: Spell
     back_at: int
@@ -74,6 +74,8 @@ class Connections:
         for spell in self.spells:
             if spell.first in back_after:
                 yield Outage(spell, back_after[spell.first])
+            elif isinstance(spell.ending, Note) and spell.ending.kind == "disconnected":
+                yield Outage(spell, NEVER)
 
     def cursor(self, turn_id: str | None = None) -> str | None:
         """The newest cursor of the session, or of a turn that was followed alone."""

@@ -16,6 +16,7 @@ from replayscope.core.query.history import History
 from replayscope.core.query.moments import MomentSpec
 from replayscope.core.query.snapshot import Moment, Snapshot
 from replayscope.core.query.turns import Turn
+from replayscope.core.times import iso
 
 _NAMED = re.compile(r"\s*(turn|message):([0-9]+)\s*").fullmatch
 
@@ -50,12 +51,21 @@ def bounds_of(history: History, start: MomentSpec | None, end: MomentSpec | None
         after = Moment(0)
         with suppress(ReplayscopeError):  # It is the history's first time.
             after = moments.resolve(time - timedelta(microseconds=1))
+    if (
+        isinstance(end, str)
+        and re.search(r":\d\d\.\d{3}Z?$", end)
+        and (time := moments.time_in(end))
+    ):
+        with suppress(ReplayscopeError):  # A time copied from a report has lost its microseconds.
+            until = moments.resolve(time + timedelta(microseconds=999))
     if until and highest < len(logs) + 1:
         pieces = (p for log in chosen for m in log.messages for p in history.at().pieces_of(m))
         ends = (moments.end_of(log, is_last=log is logs[-1]) for log in chosen if log.final)
         until = max((until, *ends, *map(moments.of_row, pieces)))
     if lowest > highest or (until is not None and after > until):
-        raise ReplayscopeError("the window starts after it ends")
+        edges = (history.at(moment) for moment in (after, until or after))
+        said = (f"{iso(each.time)}" if each.time else f"frame {each.frame:,}" for each in edges)
+        raise ReplayscopeError("the window starts after it ends: at {} and {}".format(*said))
     return Bounds(after, until, range(lowest, highest + 1))
 
 
@@ -110,11 +120,11 @@ class Window:
         }
 
     @cached_property
-    def whole_turns(self) -> dict[str, int]:
-        """The turns that lie wholly inside, with their numbers."""
+    def whole_turns(self) -> set[str]:
+        """The turns that lie wholly inside."""
         pieces_of = self.history.at().pieces_of
         return {
-            log.id: self._numbers[log.id]
+            log.id
             for log in self.turn_logs.values()
             if all(self.holds(piece) for m in log.messages for piece in pieces_of(m))
         }

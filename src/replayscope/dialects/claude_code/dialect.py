@@ -42,6 +42,14 @@ _TURN_ENDS = ("turn_duration", "stop_hook_summary")
 _TITLES = {"summary": "summary", "ai-title": "aiTitle", "custom-title": "customTitle"}
 
 
+def _sub_agent_failure(line: LogLine, said: Spoken, message: Message) -> list[Event]:
+    """It has no turn of its own whose status could tell of this."""
+    if not line.is_api_error_message and said.stop_reason in (None, *CLEAN_STOPS):
+        return []
+    why = clip(message.text, 200) if line.is_api_error_message else said.stop_reason
+    return [Notice("sub-agent-failed", f"A sub-agent stopped early: {why}", message.turn_id)]
+
+
 class ClaudeCode(Dialect):
     name = "claude-code"
     structure = paths(
@@ -176,7 +184,12 @@ class ClaudeCode(Dialect):
             self._agents.watch(message)
             if message.turn_id:
                 self._transcript.count(said, message.id, update)
+            if turns is None and (said.stop_reason or not is_known):
+                events += _sub_agent_failure(line, said, message)
         elif kind == "result" and self._agents.awaits_any and (agent := line.started_agent):
+            if agent not in self._agents.turns and b'"completed"' in bytes(line.tool_use_result):
+                lost = f"The log of sub-agent {clip(agent)} is not here, and so not its tokens."
+                events.append(Notice("sub-agent-missing", lost, message.turn_id))
             call_ids = (block.tool_use_id for block in blocks.outlines(content))
             events += self._agents.tie(agent, next(filter(None, call_ids), None))
         return Several([*events, update], session) if events else update
