@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
+from pathlib import Path
 
 from replayscope.core.json_values import Object
 from replayscope.core.model.events import Message
@@ -10,6 +11,8 @@ from replayscope.core.model.findings import SEVERITIES, Finding
 from replayscope.core.model.usage import cost_in, currency_in, prompt_tokens, tokens_in
 from replayscope.core.query.history import History
 from replayscope.core.query.snapshot import Snapshot
+from replayscope.core.query.window import Window
+from replayscope.core.times import as_utc
 from replayscope.core.wording import clip, count_of
 from replayscope.present.text import joined
 
@@ -61,8 +64,31 @@ def facts(
     ]
 
 
-def has_image(message: Message) -> bool:
+def _has_image(message: Message) -> bool:
     return b"image" in message.raw_content and bool(_IMAGE(message.raw_content))
+
+
+def _extent(window: Window) -> str:
+    history, last, logs = window.history, window.last, list(window.turn_logs.values())
+    first = history.at(history.moments.after(window.first.moment))
+    began = history.moments.first_time if window.is_whole else first.time
+    times = [f"{as_utc(time):%Y-%m-%d %H:%M:%S}" for time in (began, last.time) if time]
+    period = f"{' to '.join(times)} UTC" if times else "no times recorded"
+    if window.is_whole:
+        return period
+    numbers = [last.turn_number(log.id) for log in (*logs[:1], *logs[-1:])]
+    turns = numbers and (
+        f"turn {numbers[0]}" if len(set(numbers)) == 1 else "turns {} to {}".format(*numbers)
+    )
+    frames = f"frames {min(first.frame, last.frame):,} to {last.frame:,} of {len(history):,}"
+    return f"only a window: {', '.join(filter(None, (turns or '', frames, period)))}"
+
+
+def about(window: Window, redaction: str, *, images: bool) -> str:
+    """What a shared page is of, and what it leaves out."""
+    lacks_images = not images and any(map(_has_image, window.messages))
+    file = Path(window.history.source).name
+    return joined(file, _extent(window), redaction, lacks_images and "images are left out")
 
 
 def blind_spots(history: History, last: Snapshot) -> list[str]:

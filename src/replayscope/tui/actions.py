@@ -8,7 +8,7 @@ from textual.widget import Widget
 
 from replayscope.core.errors import ReplayscopeError
 from replayscope.core.query.snapshot import Moment
-from replayscope.present.explorer.model import ExplorerModel
+from replayscope.present.explorer.model import JUMPS, ExplorerModel
 from replayscope.present.text import inert
 from replayscope.tui.bars import Hints
 from replayscope.tui.conversation import ConversationView
@@ -80,14 +80,6 @@ _HINTS = (
     ("Space", "play"),
     ("q", "quit"),
 )
-_JUMPS: dict[str, tuple[Callable[[ExplorerModel, int], bool], str]] = {
-    "step": (ExplorerModel.step, ""),
-    "durable": (ExplorerModel.next_durable, ""),
-    "turn": (ExplorerModel.next_turn, ""),
-    "finding": (ExplorerModel.next_finding, "There are no findings."),
-    "tool": (ExplorerModel.next_troubled_call, "No tool call failed or is open."),
-    "note": (ExplorerModel.next_note, "There are no notes."),
-}
 
 
 class Actions(Screen[None]):
@@ -128,7 +120,7 @@ class Actions(Screen[None]):
         self.app.push_screen(InputDialog(title, hint, text), answered)
 
     def action_jump(self, what: str, direction: int) -> None:
-        jump, nothing = _JUMPS[what]
+        jump, nothing = JUMPS[what]
         if jump(self.model, direction):
             self.repaint(to_end=True)
         elif nothing:

@@ -1,6 +1,5 @@
 """The one-row bars under the panes."""
 
-from bisect import bisect_left
 from collections.abc import Sequence
 
 from rich.cells import cell_len
@@ -11,7 +10,7 @@ from textual.timer import Timer
 from textual.widget import Widget
 
 from replayscope.core.query.snapshot import Moment
-from replayscope.present.explorer.landmarks import LOOKS, NO_LANDMARKS, Landmarks
+from replayscope.present.explorer.landmarks import NO_LANDMARKS, Landmarks, weightiest
 from replayscope.present.explorer.model import ExplorerModel
 from replayscope.present.text import Piece, inert_line
 from replayscope.tui.styles import strip_of
@@ -68,15 +67,6 @@ class Hints(StatusBar):
         self.show([run for hint in hints for run in hint])
 
 
-def _weightiest(landmarks: Landmarks, stops: range) -> tuple[Piece, int] | None:
-    for kind, (glyph, tone) in reversed(LOOKS.items()):
-        places = landmarks.stops.get(kind, [])
-        index = bisect_left(places, stops.start)
-        if index < len(places) and places[index] in stops:
-            return (f"{tone} bold", glyph), places[index]
-    return None
-
-
 class Timeline(Widget):
     class Picked(Message):
         def __init__(self, moment: Moment) -> None:
@@ -100,10 +90,8 @@ class Timeline(Widget):
         if self._found_for[0] is not landmarks or self._found_for[1] != key:
             self._found_for, self._found = (landmarks, key), {}
         if column not in self._found:
-            is_crowded = 2 * len(landmarks.stops.get("turn", ())) > self.size.width
-            found = _weightiest(landmarks, self._stops(column))
-            is_noise = is_crowded and found and found[0][1] == LOOKS["turn"][0]
-            self._found[column] = None if is_noise else found
+            found = weightiest(landmarks, self._stops(column), self.size.width)
+            self._found[column] = found and ((f"{found[0]} bold", found[1]), found[2])
         return self._found[column]
 
     def render_line(self, y: int) -> Strip:

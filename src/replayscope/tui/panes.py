@@ -1,27 +1,21 @@
 """What the side panes hold at the playhead."""
 
-from functools import lru_cache
-
-import msgspec
 from rich.cells import set_cell_size
 
 from replayscope.core.errors import ReplayscopeError
-from replayscope.core.json_values import UNDECODABLE
 from replayscope.core.model.findings import Finding
 from replayscope.core.wording import span_text
 from replayscope.present.conversation.turns import first_words
+from replayscope.present.explorer.frame import frame_lines
 from replayscope.present.explorer.model import ExplorerModel
 from replayscope.present.media import plain
 from replayscope.present.media.rows import width_of
-from replayscope.present.parts.part import Part
-from replayscope.present.steps import effects, step_line
+from replayscope.present.steps import step_line
 from replayscope.present.text import (
     SEVERITY_LOOKS,
     Piece,
-    Pieces,
     inert_line,
     joined,
-    size_text,
     status_look,
 )
 from replayscope.tui.lines import Joined, Lines, part_lines, wrapped
@@ -67,39 +61,9 @@ def finding_row(finding: Finding) -> list[Piece]:
     return [("muted", f"{finding.frame:>5} "), (tone, title), ("", inert_line(finding.message))]
 
 
-@lru_cache(maxsize=4)
-def _payload(data: bytes) -> Part:
-    try:
-        return Part("json", msgspec.json.format(data).decode(errors="replace"))
-    except UNDECODABLE:
-        return Part("text", data.decode(errors="replace"))
-
-
 def frame_detail(model: ExplorerModel, width: int, *, is_raw: bool = False) -> Lines:
-    history, snapshot = model.history, model.snapshot
-    lines: list[Pieces] = [[("user", f"✎ {inert_line(note.text)}")] for note in model.notes_here]
-    if not snapshot.frame:
-        return wrapped([*lines, [("muted", "Before the first frame.")]], width)
-    lines += [
-        [(tone, f"{glyph} {inert_line(text)}")] for tone, glyph, text in effects(history, snapshot)
-    ]
-    for finding in model.findings_here[:20]:
-        lines += [plain.finding_line(finding)[1:], [("muted", finding.advice)]]
-    if snapshot.reconstructed:
-        lines.append(
-            [("muted", "This moment is rebuilt from saved order: no client saw it as such.")]
-        )
-        return wrapped(lines, width)
-    try:
-        frame = history.frame(snapshot.frame)
-    except ReplayscopeError as error:
-        return wrapped([*lines, [("error", inert_line(str(error)))]], width)
-    about = joined(
-        frame.event or "payload", frame.id and f"id {frame.id}", size_text(len(frame.data))
-    )
-    lines += [[], [("muted", inert_line(joined(about, not is_raw and "r shows it raw")))]]
-    payload = part_lines(_payload(frame.data), "", width) if is_raw else []
-    return Joined([wrapped(lines, width), payload])
+    lines, payload = frame_lines(model, is_raw=is_raw)
+    return Joined([wrapped(lines, width), part_lines(payload, "", width) if payload else []])
 
 
 def diff_detail(model: ExplorerModel, width: int) -> Lines:

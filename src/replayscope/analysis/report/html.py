@@ -16,7 +16,7 @@ _ENTRIES_IN_A_SECTION = 40
 
 def _sections(entries: Iterable[Entry], writer: EntryWriter) -> Iterator[Markup]:
     for some in chunks(entries, _ENTRIES_IN_A_SECTION):
-        yield Markup(f'<section class="some">{"".join(map(writer.html, some))}</section>\n')
+        yield Markup(f'<section class="some">{"".join(map(writer.in_document, some))}</section>\n')
 
 
 def report_html(report: d.Document) -> Iterator[str]:

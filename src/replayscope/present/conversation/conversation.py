@@ -39,13 +39,15 @@ class Conversation:
         opened: Container[Hashable] | None = None,
         tidy: Callable[[str], str] | None = None,
         window: Window | None = None,
+        ages: bool = True,
     ) -> None:
         """Sub-agents are folded unless their keys are `opened`; with None, all are open.
 
         `source` shows every entry as it was sent, and `source_of` only the one with that key.
+        Without `ages`, what is still open does not say for how long.
         """
         self.snapshot, self._traits = snapshot, history.traits
-        self._with_discarded, self._source = discarded, source
+        self._with_discarded, self._source, self._ages = discarded, source, ages
         self._thread, self._tidy, self._window = thread, tidy, window
         self._history, self._clock, self._is_read_whole = history, Clock(history), opened is None
         self.nesting = Nesting(history, snapshot, thread, opened)
@@ -55,6 +57,7 @@ class Conversation:
             self.nesting,
             window,
             source=lambda key: source or (key is not None and key == source_of),
+            ages=ages,
         )
 
     def __len__(self) -> int:
@@ -64,10 +67,8 @@ class Conversation:
         window, told = self._window, set[Hashable]()
         for index in range(len(self))[start:stop]:
             for entry in self.section(index):
-                is_of_turn = entry.kind == "turn" or (entry.kind == "notice" and entry.turn_id)
-                if not (window and is_of_turn and entry.turn_id not in window.turn_logs):
-                    told.add(entry.key if entry.kind == "turn" else None)
-                    yield entry
+                told.add(entry.key if entry.kind == "turn" else None)
+                yield entry
         # A page may link to any turn, even one whose place no message shows.
         for log in window.turn_logs.values() if window else ():
             yield from () if ("turn", log.id) in told else [self._heading(log)]
@@ -109,6 +110,13 @@ class Conversation:
 
     def section(self, index: int) -> list[Entry]:
         entries, tidy = self._section(index), self._tidy
+        if self._window:
+            turns = self._window.turn_logs
+            entries = [
+                e
+                for e in entries
+                if e.kind not in ("turn", "notice") or not e.turn_id or e.turn_id in turns
+            ]
         if tidy is None:
             return entries
         return [
@@ -207,7 +215,7 @@ class Conversation:
         glyph, tone = status_look(turn.status)
         title, thread = f"Turn {self.snapshot.turn_number(log.id)}", thread_of_turn(log)
         subject = log.id if self._traits.names_turns else "" if thread == MAIN else f"in {thread}"
-        detail = joined(turn_detail(self.snapshot, log), self._clock.of_turn(log))
+        detail = joined(turn_detail(self.snapshot, log, ages=self._ages), self._clock.of_turn(log))
         entry = Entry(("turn", log.id), "turn", tone, glyph, title, detail, (), log.id, subject)
         return entry._replace(anchors=(anchors.of_turn(self.snapshot.turn_number(log.id)),))
 

@@ -108,15 +108,17 @@ class Nesting:
 
     def number_of(self, message: Message, position: int = 0) -> int | None:
         """The section of a block, unless it is folded away."""
+        return next((n for n in self.numbers_of(message) if position in self[n].positions), None)
+
+    def numbers_of(self, message: Message) -> list[int]:
+        """Its sections. There are several if a sub-agent stands between two of its blocks."""
+        numbers = []
         for start, stretch in zip(self._starts, self._stretches, strict=False):
             index = bisect_left(stretch.messages, message.sequence, key=_sequence)
-            if index in stretch.indexes and not stretch.thread:
-                number = start + index - stretch.indexes.start
-                found = self[number]
-                is_same = found.message and found.message.sequence == message.sequence
-                if is_same and position in found.positions:
-                    return number
-        return None
+            is_in = index in stretch.indexes and not stretch.thread
+            if is_in and stretch.messages[index].sequence == message.sequence:
+                numbers.append(start + index - stretch.indexes.start)
+        return numbers
 
     def number_after(self, sequence: int) -> int:
         """The section of the first message at the top that follows this sequence."""

@@ -104,7 +104,9 @@ class SavedEntries:
         window: Window | None,
         *,
         source: Callable[[Hashable], bool],
+        ages: bool,
     ):
+        self._ages = ages
         self._history, self._tools, self._snapshot = history, history.tools, snapshot
         self._nesting, self._window, self._source = nesting, window, source
 
@@ -191,7 +193,7 @@ class SavedEntries:
             is_to_come = tools.result(call_id, message, self._history.at())
             said, tone = "no result yet" if is_to_come else "no result in this capture", "muted"
         thread = self._nesting.threads_by_key.get((message.sequence, position))
-        detail = joined(said, not thread and span_text(took))
+        detail = joined(said, not thread and (result is not None or self._ages) and span_text(took))
         entry = Entry(None, "tool", tone, glyph, block.name or "tool", detail, tuple(parts))
         entry = entry._replace(subject=shown.subject, anchors=tuple(names))
         return (

@@ -8,7 +8,7 @@ from replayscope.present.parts.content import is_injected, plain_opening
 from replayscope.present.text import joined
 
 
-def turn_detail(snapshot: Snapshot, log: TurnLog) -> str:
+def turn_detail(snapshot: Snapshot, log: TurnLog, *, ages: bool = True) -> str:
     turn, retries = snapshot.turn(log), len(snapshot.retries_of(log))
     tokens = turn.tokens("output_tokens")
     return joined(
@@ -16,7 +16,7 @@ def turn_detail(snapshot: Snapshot, log: TurnLog) -> str:
         turn.stop_reason not in ("end_turn", "stop") and turn.stop_reason,
         turn.attempt and turn.attempt > 1 and f"attempt {turn.attempt}",
         retries and count_of(retries, "retry"),
-        span_text(turn.duration),
+        (ages or turn.is_final) and span_text(turn.duration),
         tokens is not None and f"{count_of(tokens, 'token')} out",
     )
 

@@ -1,5 +1,6 @@
 """What stands out along a history, for timelines, pickers and jumps."""
 
+from bisect import bisect_left
 from collections import Counter
 from typing import Literal, NamedTuple
 
@@ -68,3 +69,14 @@ def landmarks(history: History, axis: Axis) -> Landmarks:
     stops = {kind: sorted(map(axis.stop_of, moments)) for kind, moments in found.items()}
     by_turn = Counter(finding.turn_id for finding in notable)
     return Landmarks(version, findings, by_turn, [moment for moment, _ in calls], stops)
+
+
+def weightiest(found: Landmarks, stops: range, places: int) -> tuple[Tone, str, int] | None:
+    """The one mark for these stops, on a timeline that has room for so many."""
+    for kind, (glyph, tone) in reversed(LOOKS.items()):
+        marked = found.stops.get(kind, [])
+        index = bisect_left(marked, stops.start)
+        is_noise = kind == "turn" and 2 * len(marked) > places
+        if index < len(marked) and marked[index] in stops and not is_noise:
+            return tone, glyph, marked[index]
+    return None

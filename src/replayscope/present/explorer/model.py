@@ -1,6 +1,7 @@
 """All that an explorer knows and does. A front end binds keys to it, and paints it."""
 
-from collections.abc import Hashable, Iterable
+import time
+from collections.abc import Callable, Hashable, Iterable
 
 from replayscope.capture.notes import Annotation, add_note, read_notes, replace_note
 from replayscope.core.diff.diff import Diff
@@ -34,6 +35,8 @@ class ExplorerModel(Playhead):
         self.hits: list[Hit] = []
         self.words: list[str] = []
         self._shown_as_sent: Hashable = None
+        self._searched = (0, 0.0)
+        """How many frames were searched, and the time from which that may be done again."""
 
     def conversation(self) -> Conversation:
         return Conversation(
@@ -112,11 +115,27 @@ class ExplorerModel(Playhead):
     def search(self, text: str) -> None:
         """Go to the first match from here."""
         query = Query(text)
-        self.hits = search(self.history, self.history.at(), query)
+        self._find(query)
         self.query, self.words = text, query.words
         here = 0 if self.is_following else self.snapshot.frame
         self._hit = next((n for n, hit in enumerate(self.hits) if hit.frame >= here), 0)
         self.next_hit(0)
+
+    def _find(self, query: Query) -> None:
+        began, last = time.monotonic(), self.history.at()
+        self.hits = search(self.history, last, query)
+        self._searched = (last.frame, time.monotonic() + 9 * (time.monotonic() - began))
+
+    def advance(self) -> bool:
+        """Matches are kept up to date too, without hogging the CPU."""
+        frames, not_before = self._searched
+        if self.query and frames < len(self.history) and time.monotonic() >= not_before:
+            current = self.hits[self._hit].frame if self.hits else 0
+            alike = sum(hit.frame == current for hit in self.hits[: self._hit])
+            self._find(Query(self.query))
+            earlier = sum(hit.frame < current for hit in self.hits)
+            self._hit = max(0, min(earlier + alike, len(self.hits) - 1))
+        return super().advance()
 
     def end_search(self) -> None:
         self.query, self.hits, self.words, self._shown_as_sent = "", [], [], None
@@ -176,3 +195,14 @@ class ExplorerModel(Playhead):
         elif text:
             add_note(history.source, Annotation(frame, text, row, history.session_id))
         self.read_notes()
+
+
+JUMPS: dict[str, tuple[Callable[[ExplorerModel, int], bool], str]] = {
+    "step": (ExplorerModel.step, ""),
+    "durable": (ExplorerModel.next_durable, ""),
+    "turn": (ExplorerModel.next_turn, ""),
+    "finding": (ExplorerModel.next_finding, "There are no findings."),
+    "tool": (ExplorerModel.next_troubled_call, "No tool call failed or is open."),
+    "note": (ExplorerModel.next_note, "There are no notes."),
+}
+"""Each with what to say when there is nowhere to go."""
