@@ -1,0 +1,1 @@
+"""The explorer in a browser: for the notebook's widget, and for the page that replays a session."""
