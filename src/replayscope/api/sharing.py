@@ -23,14 +23,15 @@ from replayscope.core.errors import ReplayscopeError
 from replayscope.core.json_values import chunks
 from replayscope.core.query import history as core
 from replayscope.core.query.moments import MomentSpec
-from replayscope.core.query.window import Window, bounds_of
+from replayscope.core.query.window import Bounds, Window, bounds_of
+from replayscope.present import overview
 from replayscope.present.conversation.conversation import Conversation
 from replayscope.present.media import markdown
 from replayscope.present.overview import damage_in
 from replayscope.redaction.redactor import Redactor, redaction_statement
 from replayscope.redaction.vault import without_padding
 
-FORMATS = ("parquet", "csv", "markdown", "sse", "recording", "replies")
+FORMATS = ("parquet", "csv", "markdown", "sse", "recording", "replies", "html")
 Exportable = StrPath | core.History
 
 
@@ -69,16 +70,28 @@ def export(
     patterns: Sequence[str] = (),
     session: str | None = None,
     executor: Executor | None = None,
+    start: MomentSpec | None = None,
+    end: MomentSpec | None = None,
+    full: bool = False,
+    images: bool = False,
     force: bool = False,
 ) -> Written:
-    """Write a folder of tables, or one file. Only Markdown is redacted unless you ask."""
+    """Write a folder of tables, or one file. Only Markdown and HTML are redacted unless you ask."""
     if format not in FORMATS:
         raise ReplayscopeError(f"there is no format “{format}”: choose from {', '.join(FORMATS)}")
     sources = [source] if isinstance(source, str | os.PathLike | core.History) else list(source)
     redactor = _redactor(
-        format == "markdown" or bool(patterns) if redact is None else redact, patterns
+        format in ("markdown", "html") or bool(patterns) if redact is None else redact, patterns
     )
     errors: list[str] = []
+    if format == "html":
+        histories = list(_histories(sources, out, session, split=False))
+        if len(histories) != 1:
+            raise ReplayscopeError("html holds one session: export one file at a time")
+        bounds = bounds_of(histories[0], start, end)
+        return _write_page(histories[0], bounds, out, redactor, full, images, force)
+    if start is not None or end is not None or full or images:
+        raise ReplayscopeError("--from, --to, --full and --images are only for the format html")
     if format not in ("parquet", "csv"):
         damage = _write_file(sources, format, out, redactor, session, force)
     elif session is None:
@@ -86,6 +99,29 @@ def export(
     else:
         raise ReplayscopeError("tables take every session; filter them by `session_id`")
     return Written(out, _count(redactor), errors, damage)
+
+
+def _write_page(
+    history: core.History,
+    bounds: Bounds,
+    out: StrPath,
+    redactor: Redactor | None,
+    full: bool,
+    images: bool,
+    force: bool,
+) -> Written:
+    from replayscope.present.web.page import check_size, replay_page
+
+    check_size(Window(history, bounds))
+    window = Window(redactor.redact(history) if redactor else history, bounds)
+    images = images or not redactor
+    about = overview.about(window, redaction_statement(_count(redactor)), images=images)
+    page = replay_page(
+        window, about, without_padding if redactor else None, full=full, images=images
+    )
+    with replacing(out, inputs=[history.source], force=force) as draft:
+        draft.write_bytes(page.encode(errors="replace"))
+    return Written(out, _count(redactor), (), damage_in(history))
 
 
 def _write_tables(

@@ -12,6 +12,7 @@ from replayscope.cli.common import (
     complain,
     examples,
     json_option,
+    options,
     print_json,
     print_lines,
     say,
@@ -22,6 +23,19 @@ if TYPE_CHECKING:
     from replayscope.api.sharing import Written
     from replayscope.present.text import Pieces
 
+_page_options = options(
+    click.option(
+        "--from",
+        "start",
+        metavar="MOMENT",
+        help="Start with this turn, message or time, or after this frame.",
+    ),
+    click.option("--to", "end", metavar="MOMENT", help="End with this moment."),
+    click.option("--full", is_flag=True, help="Do not shorten long tool calls and results."),
+    click.option(
+        "--images", is_flag=True, help="Include images, although they cannot be redacted."
+    ),
+)
 _pattern_option = click.option(
     "--pattern", "patterns", multiple=True, metavar="REGEX", help="Redact this as well."
 )
@@ -89,6 +103,7 @@ def _announce(written: "Written") -> None:
 @click.command(
     epilog=examples(
         "replayscope export recordings/ --format parquet -o tables/",
+        "replayscope export incident.jsonl --format html -o replay.html",
         "replayscope export incident.jsonl --format recording --redact -o safe.jsonl",
     )
 )
@@ -96,15 +111,18 @@ def _announce(written: "Written") -> None:
 @click.option(
     "--format",
     required=True,
-    type=click.Choice(["parquet", "csv", "markdown", "sse", "recording", "replies"]),
+    type=click.Choice(["parquet", "csv", "markdown", "sse", "recording", "replies", "html"]),
 )
 @click.option("-o", "--out", required=True, type=FILE, help="A file, or a folder for tables.")
-@click.option("--redact/--no-redact", default=None, help="Replace secrets. On only for markdown.")
+@_page_options
+@click.option(
+    "--redact/--no-redact", default=None, help="Replace secrets. On for markdown and html."
+)
 @_pattern_option
 @_force_option
 @session_option
 def export(files: tuple[str, ...], **settings: Any) -> None:
-    """Write histories as tables, Markdown, SSE, a recording or a reply log."""
+    """Write histories as tables, Markdown, a page that replays, SSE, a recording or a reply log."""
     with warnings.catch_warnings(action="ignore"):  # Bad files are named below.
         _announce(rs.export(files, **settings))
 
@@ -117,16 +135,8 @@ def export(files: tuple[str, ...], **settings: Any) -> None:
 )
 @click.argument("file", type=FILE)
 @click.option("-o", "--out", required=True, type=FILE, help="An .html or .md file.")
-@click.option(
-    "--from",
-    "start",
-    metavar="MOMENT",
-    help="Start with this turn, message or time, or after this frame.",
-)
-@click.option("--to", "end", metavar="MOMENT", help="End with this moment.")
+@_page_options
 @click.option("--compare", type=FILE, help="Add a diff against this run or record.")
-@click.option("--full", is_flag=True, help="Do not shorten long tool calls and results.")
-@click.option("--images", is_flag=True, help="Include images, although they cannot be redacted.")
 @click.option("--redact/--no-redact", default=True, help="Replace secrets. On by default.")
 @_pattern_option
 @_force_option
