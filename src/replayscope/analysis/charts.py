@@ -1,5 +1,6 @@
 """Altair charts. The data is summed up first, so a chart stays small for any number of turns."""
 
+from base64 import b64encode
 from typing import Any
 
 import altair as alt
@@ -20,15 +21,42 @@ _COLOURS = {
     "error": "#f04444",
 }
 _MOST_BUCKETS = 60
+_INK = "#808080"
+_ANY_THEME: dict[str, Any] = {
+    "background": "transparent",
+    "view": {"stroke": None},
+    "title": {"color": _INK},
+    "legend": {"labelColor": _INK, "titleColor": _INK},
+    "axis": dict.fromkeys(("labelColor", "titleColor", "domainColor", "tickColor"), _INK)
+    | {"gridColor": "#80808040"},
+}
 
 
 class _Chart(alt.Chart):
     def _repr_mimebundle_(self, *args: Any, **kwargs: Any) -> Any:
-        """As SVG: Altair's own renderer needs a network, and a script that saved notebooks lack."""
-        return {
-            "image/svg+xml": vl_convert.vegalite_to_svg(self.to_dict()),
+        """Altair's own renderer needs a network, and a notebook that is not trusted drops SVG."""
+        spec = self.configure(**_ANY_THEME).to_dict()
+        picture = vl_convert.vegalite_to_png(spec, scale=2)
+        width = int.from_bytes(picture[16:20]) // 2
+        bundle = {
+            "image/svg+xml": vl_convert.vegalite_to_svg(spec),
+            "image/png": b64encode(picture).decode(),
             "text/plain": str(self.title),
         }
+        return bundle, {"image/png": {"width": width}}
+
+
+def _measure(table: Table, column: str, by: str | None) -> tuple[pl.Expr, bool]:
+    """The column as a number, and whether that is of seconds."""
+    schema = table.lazy().collect_schema()
+    for name in (column, *filter(None, [by])):
+        if name not in schema:
+            raise ReplayscopeError(f"the table has no column “{name}”, only {', '.join(schema)}")
+    if schema[column] == pl.Duration:
+        return pl.col(column).dt.total_microseconds() / 1e6, True
+    if not schema[column].is_numeric():
+        raise ReplayscopeError(f"“{column}” holds neither numbers nor durations")
+    return pl.col(column), False
 
 
 def waterfall_chart(bars: list[Bar], title: str) -> alt.Chart:
@@ -66,7 +94,7 @@ def _title(wanted: str, values: pl.Series, column: str) -> str:
 def latency(table: Table, column: str = "duration", by: str | None = None) -> alt.Chart:
     """The share of rows that took no longer than each time: one line for each value of `by`."""
     shares = [step / 100 for step in range(101)]
-    seconds = pl.col(column).dt.total_microseconds() / 1e6
+    seconds, _ = _measure(table, column, by)
     curves = (
         table.lazy()
         .drop_nulls(column)
@@ -98,7 +126,9 @@ def latency(table: Table, column: str = "duration", by: str | None = None) -> al
 
 
 def over_time(turns: Table, column: str = "cost", by: str | None = None) -> alt.Chart:
-    """A column of `turns`, such as `cost` or `output_tokens`, summed by when the turns ended."""
+    """A column of `turns`, by when the turns ended: the sum of numbers, or the median duration."""
+    value, is_span = _measure(turns, column, by)
+    _measure(turns, column, "ended_at")
     ended = turns.lazy().drop_nulls(["ended_at", column]).collect()
     span = ended.select(
         (pl.col("ended_at").max() - pl.col("ended_at").min()).dt.total_seconds()
@@ -111,10 +141,10 @@ def over_time(turns: Table, column: str = "cost", by: str | None = None) -> alt.
         ended.group_by(
             time=pl.col("ended_at").dt.truncate(every), group=pl.col(by) if by else pl.lit("all")
         )
-        .agg(total=pl.col(column).sum())
+        .agg(total=value.median() if is_span else value.sum())
         .sort("time", "group")
     )
-    name = column.replace("_", " ")
+    name = ("median {} (s)" if is_span else "{}").format(column.replace("_", " "))
     chart: alt.Chart = (
         _Chart(
             sums,
@@ -122,10 +152,10 @@ def over_time(turns: Table, column: str = "cost", by: str | None = None) -> alt.
             width=560,
             height=200,
         )
-        .mark_bar(size=7)
+        .mark_bar(size=7, opacity=0.7 if is_span and by else 1)
         .encode(
             alt.X("time:T", title="UTC", scale=alt.Scale(type="utc", padding=8)),
-            alt.Y("total:Q", title=name),
+            alt.Y("total:Q", title=name, stack=not is_span),
             alt.Color("group:N", title=by),
             tooltip=["group:N", "total:Q"],
         )

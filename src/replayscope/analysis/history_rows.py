@@ -20,6 +20,7 @@ from replayscope.core.model.usage import TOKEN_COUNTS, cost_in, prompt_tokens, t
 from replayscope.core.query.history import History
 from replayscope.core.wording import clip
 from replayscope.dialects.nvoken.rows import user_of
+from replayscope.present.conversation.turns import first_words
 
 _ROWS_AT_A_TIME = 4000
 
@@ -75,6 +76,7 @@ class HistoryRows:
         metadata = self._last.session.get("metadata")
         yield {
             "format": self._history.traits.format,
+            "prompt": next(filter(None, map(first_words, self._last.turn_logs[:3])), None),
             "user": user_of(self._last.session),
             "metadata": None if metadata is None else compact(metadata),
             "reconnects": len(self._connects) - 1 if self._connects else None,

@@ -79,7 +79,9 @@ SCHEMAS = {
 TABLES = tuple(SCHEMAS)
 
 ROW_SCHEMAS = SCHEMAS | {
-    "sources": _schema(file=Text, format=Text, user=Text, metadata=Text, reconnects=Int),
+    "sources": _schema(
+        file=Text, format=Text, user=Text, metadata=Text, reconnects=Int, prompt=Text
+    ),
     "message_keys": _schema(
         turn_id=Text, thread_id=Text, sequence=Int, agent=Text, created_at=Time
     ),

@@ -53,7 +53,12 @@ class Dataset:
     def _rows(self, name: str) -> pl.LazyFrame:
         if name == "sources":
             first_only = pl.when(pl.col("session_id").is_first_distinct()).then("reconnects")
-            return self.table("sessions").explode("files").with_columns(first_only, file="files")
+            asked = self.table("messages").filter(role="user").drop_nulls("text").sort("sequence")
+            prompts = asked.group_by("session_id").agg(
+                prompt=pl.col("text").first().str.slice(0, 80)
+            )
+            sessions = self.table("sessions").join(prompts, "session_id", "left")
+            return sessions.explode("files").with_columns(first_only, file="files")
         if name == "message_keys":
             agents = self.table("turns").select("session_id", "turn_id", "agent")
             return self.table("messages").join(agents, ["session_id", "turn_id"], "left")

@@ -57,7 +57,7 @@ class Snapshot(core_snapshot.Snapshot):
     def _repr_html_(self) -> str:
         from replayscope.present.media import html
 
-        return html.styled(html.snapshot_html(self.history, self))
+        return html.styled(html.conversation_html(self.history, Conversation(self.history, self)))
 
 
 class History(core_history.History):

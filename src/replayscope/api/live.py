@@ -1,6 +1,7 @@
 """Following, draining, listing and invoking. Each is a coroutine with a blocking twin."""
 
 import asyncio
+import os
 import time
 from collections.abc import AsyncIterator, Generator, Iterator, Mapping, Sequence
 from concurrent.futures import Future
@@ -14,6 +15,7 @@ from replayscope.capture.files import StrPath
 from replayscope.core.errors import ReplayscopeError
 from replayscope.core.json_values import dumps
 from replayscope.core.times import as_utc, parse_span, parse_time
+from replayscope.ingest.recorder import YIELDING
 from replayscope.net.background import Job, blocking
 from replayscope.net.drafts import DraftRoutes, following_drafts
 from replayscope.net.nvoken.admission import Request
@@ -79,6 +81,12 @@ class LiveHistory(History):
     def stop(self) -> None:
         """Disconnect and close the recording. No turn is cancelled."""
         self._job.stop()
+
+    def yield_to_next(self) -> None:
+        """Stop if this process records the session to this file again, as a re-run cell does."""
+        path = os.path.realpath(self.path)
+        YIELDING[path] = (self.session_id, self.stop)
+        self._job.future.add_done_callback(lambda _: YIELDING.pop(path, None))
 
     def wait(self, timeout: float | None = None) -> Self:
         """Block until it finishes, and raise whatever ended it."""

@@ -47,19 +47,32 @@ class Scan(analysis.Scan):
         return max(histories, key=lambda history: (len(history.at().messages), len(history)))
 
     def troubled_first(self) -> list[dict[str, Any]]:
-        """The rows of `sessions` for a picker, each with its `models` and `failing_tools`."""
+        """The rows of `sessions` for a picker, with `prompt`, `models` and `failing_tools`."""
 
         def listed(table: pl.LazyFrame, column: str, name: str) -> pl.LazyFrame:
             values = pl.col(column).drop_nulls().unique().sort().alias(name)
             return table.group_by("session_id").agg(values)
 
+        prompts = (
+            self._rows_of("sources")
+            .group_by("session_id")
+            .agg(pl.col("prompt").drop_nulls().first())
+        )
         failures = self.table("tool_calls").filter("is_error")
         return (
             self.table("sessions")
             .join(listed(self.table("turns"), "served_model", "models"), "session_id", "left")
             .join(listed(failures, "name", "failing_tools"), "session_id", "left")
+            .join(prompts, "session_id", "left")
             .sort("session_id")
-            .sort("errors", "failed_turns", "tool_errors", descending=True, maintain_order=True)
+            .sort(
+                "errors",
+                "failed_turns",
+                "tool_errors",
+                "warnings",
+                descending=True,
+                maintain_order=True,
+            )
             .collect()
             .to_dicts()
         )

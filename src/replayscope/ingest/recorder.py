@@ -22,6 +22,9 @@ from replayscope.framing.framing import MAX_FRAME_BYTES, is_json
 from replayscope.framing.json_lines import FORMAT
 from replayscope.ingest.reader import Reader
 
+YIELDING: dict[str, tuple[str | None, Callable[[], None]]] = {}
+"""By path, the session and the `stop` of each recorder here that gives way to a new one."""
+
 
 class Recorder:
     """Writes frames and then folds what it wrote, so live and loaded can never disagree."""
@@ -46,6 +49,9 @@ class Recorder:
     def _open(self, source: Object) -> None:
         from filelock import lock_descriptor
 
+        session_id, stop = YIELDING.get(os.path.realpath(self.path), (None, None))
+        if stop and session_id == source.get("session_id", session_id):
+            stop()
         self.path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         self._file = open(self.path, "a+b", 0, opener=partial(os.open, mode=0o600))  # noqa: SIM115
         try:

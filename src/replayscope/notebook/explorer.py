@@ -1,251 +1,170 @@
-"""A playhead over a history, of which only a window goes to the browser."""
+"""The explorer's widget: it ties the model to a browser, to Python's traits and to the clock."""
 
 import threading
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
-import ipywidgets as w
 import traitlets
 
 from replayscope.api.history import History, Snapshot
 from replayscope.core.errors import ReplayscopeError
-from replayscope.core.model.facts import stamped_by
 from replayscope.core.query.snapshot import Moment
-from replayscope.core.wording import clip
-from replayscope.present.conversation.conversation import Conversation
+from replayscope.notebook.widget import Painted, SavedCopy
 from replayscope.present.explorer.model import ExplorerModel
-from replayscope.present.media import html, plain
-from replayscope.present.text import inert_line, joined
+from replayscope.present.media import html
+from replayscope.present.web import component
+from replayscope.present.web.screen import BrowserScreen
 
-_POLL_SECONDS = 0.2
-_MOST_OPTIONS = 100
+_TICK, _PLAYING_TICK, _SAVING_PAUSE = 0.15, 0.03, 0.4
 
 
-class Explorer(w.VBox):  # type: ignore[misc]
-    """`moment` is a trait: set it to anything that `history.at` takes, or observe it."""
+def _named(moment: Moment | None) -> int | Moment | None:
+    return moment if moment is None or moment.row else moment.frame
+
+
+class Explorer(Painted):
+    """`moment` and `mark` are traits: set them to anything that `history.at` takes."""
 
     moment = traitlets.Any(0)
     mark = traitlets.Any(None)
 
-    def __init__(self, history: History) -> None:
-        super().__init__()
+    def __init__(self, history: History, moment: Moment | None = None) -> None:
+        super().__init__(component.skeleton(has_python=True), component.KEYS)
         self.history = history
-        self._model, self._lock = ExplorerModel(history), threading.RLock()
-        self._is_drawing = self._is_closed = False
-        self._findings = history.findings
-        self._build()
-        self._model.axis.refresh()
-        self._frames = len(history)
-        self.moment = -1
-        self._draw()
-        self.observe(lambda _: self._draw(), ["moment", "mark"])
-        if getattr(history, "running", False):
-            self._stop.layout.display = None
-            threading.Thread(target=self._keep_up, daemon=True).start()
-
-    def _build(self) -> None:
-        def narrow(width: str) -> Any:
-            return w.Layout(width=width)
-
-        self.slider = w.IntSlider(readout=False, layout=w.Layout(flex="1", width="auto"))
-        self.play = w.Play(interval=120, show_repeat=False)
-        w.jslink((self.play, "value"), (self.slider, "value"))
-        self.turns, self.findings = (
-            w.Dropdown(layout=narrow("190px")),
-            w.Dropdown(layout=narrow("240px")),
-        )
-        self.query = w.Text(
-            placeholder="Search, then Enter", continuous_update=False, layout=narrow("190px")
-        )
-        self._next = w.Button(description="Next match", layout=narrow("100px"))
-        self._mark = w.ToggleButton(
-            description="Mark", tooltip="Diff against this moment", layout=narrow("70px")
-        )
-        self.discarded = w.ToggleButton(
-            description="Discarded",
-            tooltip="Show previews that were never saved",
-            layout=narrow("95px"),
-        )
-        self._stop = w.Button(
-            description="Stop following", layout=w.Layout(display="none", width="120px")
-        )
-        self.status, self.transcript, self.changes = w.HTML(), w.HTML(), w.HTML()
-        # In a reversed column the browser keeps the end in view as the text changes.
-        scroller = w.Box(
-            [self.transcript],
-            layout=w.Layout(
-                flex="1 1 0", height="440px", overflow="auto", flex_flow="column-reverse"
-            ),
-        )
-        self.transcript.layout = w.Layout(flex="1 0 auto")
-        self.changes.layout = w.Layout(
-            flex="1 1 0", height="440px", overflow="auto", display="none", margin="0 0 0 16px"
-        )
-        tools = [
-            self.turns,
-            self.findings,
-            self.query,
-            self._next,
-            self._mark,
-            self.discarded,
-            self._stop,
-        ]
-        self.children = [
-            w.HTML(html.stylesheet(), layout=w.Layout(display="none")),
-            w.HBox([self.play, self.slider]),
-            w.HBox(tools, layout=w.Layout(flex_flow="row wrap")),
-            self.status,
-            w.HBox([scroller, self.changes]),
-        ]
-        handlers = {
-            self.slider: lambda stop: self._go(self._model.axis.moment_at(stop)),
-            self.turns: self._pick_turn,
-            self.findings: self._pick_finding,
-            self.query: self._search,
-            self._mark: lambda on: setattr(self, "mark", self.moment if on else None),
-            self.discarded: lambda _: self._draw(),
-        }
-        for widget, handler in handlers.items():
-            widget.observe(lambda change, act=handler: self._from_user(act, change["new"]), "value")
-        self._next.on_click(lambda _: self._from_user(self._show_hit, 1))
-        self._stop.on_click(lambda _: self.stop())
-
-    def _from_user(self, act: Any, value: Any) -> None:
-        with self._lock:
-            if not self._is_drawing:
-                act(value)
-
-    @traitlets.validate("moment", "mark")
-    def _resolve(self, proposal: Any) -> int | Moment | None:
-        """A frame number, or a `Moment` where that is reconstructed."""
-        if proposal["value"] is None and proposal["trait"].name == "mark":
-            return None
-        moment = self.history.moments.resolve(proposal["value"])
-        return moment if moment.row else moment.frame
+        self._screen = BrowserScreen(ExplorerModel(history))
+        self._copy = SavedCopy(self.saved_class)
+        self.on_rest: Callable[[], None] = self._save
+        """Called once the screen has stopped changing."""
+        self._ticker: threading.Thread | None = None
+        self._has_browser = False
+        self._unsaved_since: float | None = None
+        model = self._screen.model
+        model.survey(now=True)
+        with suppress(ReplayscopeError):  # Notes that cannot be read must not hide the session.
+            model.read_notes()
+        if moment is not None:
+            model.go(moment)
+        getattr(history, "yield_to_next", lambda: None)()
+        self._paint()
 
     @property
     def snapshot(self) -> Snapshot:
         return self.history.at(self.moment)
 
-    def _go(self, moment: Moment) -> None:
-        self.moment = moment
+    @property
+    def _is_live(self) -> bool:
+        return bool(getattr(self.history, "running", False))
 
-    def _pick_turn(self, number: int) -> None:
-        if number:
-            self._model.go_to_turn(number - 1)
-            self._go(self._model.moment)
-
-    def _pick_finding(self, number: int) -> None:
-        if number:
-            self._go(self.history.moments.of_frame(self._findings[number - 1].frame))
-
-    def _search(self, text: str) -> None:
-        try:
-            self._model.go(Moment(0))
-            self._model.search(text) if text.strip() else self._model.end_search()
-        except ReplayscopeError as error:
-            self.status.value = html.boxed(html.remark(str(error)))
-            return
-        self._show_hit(0)
-
-    def _show_hit(self, direction: int) -> None:
-        if self._model.next_hit(direction):
-            self._go(self._model.moment)
-        self._draw()
-
-    @contextmanager
-    def _drawing(self) -> Iterator[None]:
+    @traitlets.validate("moment", "mark")
+    def _take(self, proposal: Any) -> int | Moment | None:
+        """They read back as a frame number, or as a `Moment` where that is reconstructed."""
         with self._lock:
-            self._is_drawing = True
-            try:
-                yield
-            finally:
-                self._is_drawing = False
+            name, value, model = proposal["trait"].name, proposal["value"], self._screen.model
+            is_cleared = name == "mark" and value is None
+            moment = None if is_cleared else self.history.moments.resolve(value)
+            if name == "mark":
+                model.mark = moment
+                self._screen.pane = self._screen.pane if is_cleared else "diff"
+            elif moment is not None:
+                model.follow() if value == -1 else model.go(moment)
+                self._screen.moved()
+            self._send_view()
+            self.on_rest()
+            return _named(model.mark if name == "mark" else model.moment)
 
-    def _draw(self) -> None:
-        with self._drawing():
-            model, snapshot = self._model, self.snapshot
-            model.go(snapshot.moment)
-            model.mark = None if self.mark is None else self.history.moments.resolve(self.mark)
-            model.shows_discarded = self.discarded.value
-            self._model.axis.refresh()
-            self.slider.max = self.play.max = self._model.axis.last
-            if self._model.axis.moment_at(self.slider.value) != snapshot.moment:
-                self.play.value = self.slider.value = self._model.axis.stop_of(snapshot.moment)
-            self._mark.value = self.mark is not None
-            self._offer_choices(snapshot)
-            conversation = Conversation(self.history, snapshot, discarded=model.shows_discarded)
-            chosen = (model.place_of_hit() or (0, None))[1]
-            self.transcript.value = html.boxed(html.window(conversation, chosen=chosen))
-            self.changes.layout.display = "none" if self.mark is None else None
-            if self.mark is not None:
-                self.changes.value = html.boxed(html.diff_html(model.diff(), 10, 400))
-            self._show_status()
+    def act(self, action: str, value: str = "", token: str | None = None) -> None:
+        """Do what the browser asks for."""
+        if action == "hello":
+            self._has_browser = True
+            self._screen.forget_what_was_painted()
+        elif action == "stop":
+            self.stop()
+        else:
+            self._screen.act(action, value, is_live=self._is_live)
+        self._paint({"ack": token} if token else {"isWhole": action == "hello"})
 
-    def _show_status(self) -> None:
-        line = joined(
-            plain.title_line(self.history, self.snapshot),
-            getattr(self.history, "status", None),
-            self._model.search_status,
-        )
-        self.status.value = html.boxed(html.remark(line))
+    def _send_view(self, extra: dict[str, Any] | None = None) -> None:
+        if self._has_browser:
+            state = str(getattr(self.history, "status", ""))
+            if news := self._screen.news(is_live=self._is_live, state=state) | (extra or {}):
+                self.send(news)
+        self._unsaved_since = self._unsaved_since or time.monotonic()
+        if self._ticker is None:
+            self._ticker = threading.Thread(target=self._tick, name="replayscope", daemon=True)
+            self._ticker.start()
 
-    def _offer_choices(self, snapshot: Snapshot) -> None:
-        """Long lists are offered around the playhead."""
-        last = self.history.at()
-        turns = _around(len(snapshot.turn_logs), len(last.turn_logs))
-        findings = _around(stamped_by(self._findings, snapshot.frame), len(self._findings))
-        named = [(f"Turn {n + 1} · {last.turn(last.turn_logs[n]).status}", n + 1) for n in turns]
-        coded = [
-            (f"{f.frame}: {f.code} · {clip(f.message, 40)}", n + 1)
-            for n in findings
-            for f in [self._findings[n]]
-        ]
-        for picker, title, options in (
-            (self.turns, "Go to a turn…", named),
-            (self.findings, "Go to a finding…" if coded else "No findings", coded),
-        ):
-            offered = ((title, 0), *((inert_line(label), value) for label, value in options))
-            if tuple(picker.options) != offered:
-                picker.options = offered
-            picker.value = 0
+    def _paint(self, extra: dict[str, Any] | None = None) -> None:
+        model = self._screen.model
+        self._send_view(extra)
+        for name, moment in (("moment", model.moment), ("mark", model.mark)):
+            self._mirror(name, _named(moment))
 
-    def _keep_up(self) -> None:
-        judged = time.monotonic()
-        while not self._is_closed:
-            is_running = getattr(self.history, "running", False)
+    def _mirror(self, name: str, value: int | Moment | None) -> None:
+        """An observer may well set the trait in turn, and then that counts."""
+        old = getattr(self, name)
+        if old != value:
+            self._trait_values[name] = value
+            self._notify_trait(name, old, value)
+
+    def _tick(self) -> None:
+        """Runs only while there is something to wait for."""
+        drawn: object = None
+        while True:
             with self._lock:
-                if len(self.history) != self._frames:
-                    was_at_end, self._frames = self.moment == self._frames, len(self.history)
-                    if time.monotonic() > judged + 2 or not is_running:
-                        self._findings, judged = self.history.findings, time.monotonic()
-                    if was_at_end:
-                        self.moment = self._frames
-                    else:
-                        self._draw()
-                self._show_status()
-                if not is_running:
-                    self._findings, self._stop.layout.display = self.history.findings, "none"
-                    self._draw()
+                if self.comm is None:
                     return
-            time.sleep(_POLL_SECONDS)
+                model, is_live = self._screen.model, self._is_live
+                has_moved = model.advance()
+                model.survey(now=not is_live)
+                if has_moved and not model.is_following:
+                    self._screen.moved()
+                status = str(getattr(self.history, "status", ""))
+                state = (
+                    self.history.version,
+                    model.landmarks.version,
+                    status,
+                    is_live,
+                    model.is_playing,
+                )
+                is_reading = self._screen.pane == "files" and not model.files.read_until(
+                    model.snapshot.frame, 0
+                )
+                if has_moved or is_reading or (drawn or state) != state or (is_live and not drawn):
+                    self._paint()
+                drawn = state
+                if self._unsaved_since and time.monotonic() > self._unsaved_since + _SAVING_PAUSE:
+                    self._unsaved_since = None
+                    self.on_rest()
+                if not (is_live or model.is_playing or is_reading or self._unsaved_since):
+                    self._ticker = None
+                    return
+                pause = _PLAYING_TICK if model.is_playing or is_reading else _TICK
+                del model
+            time.sleep(pause)
+
+    def as_html(self) -> str:
+        """What is on screen, for a notebook that has no kernel."""
+        model = self._screen.model
+        changes = "" if model.mark is None else html.diff_html(model.diff(), 10, 400)
+        return html.conversation_html(self.history, model.conversation(), model.opened) + changes
+
+    def _save(self) -> None:
+        if self._copy.is_displayed:
+            self._copy.update(self.as_html(), repr(self.history))
+
+    def _ipython_display_(self) -> None:
+        with self._lock:
+            self._copy.display_with(self, self.as_html(), repr(self.history))
 
     def stop(self) -> None:
         """Stop following, if the history is live. The widget stays."""
         getattr(self.history, "stop", lambda: None)()
 
     def close(self) -> None:
-        self._is_closed = True
-        super().close()
-
-    def _repr_mimebundle_(self, **kwargs: Any) -> Any:
-        """With HTML beside it, for a saved notebook that is read with no kernel."""
-        bundle = super()._repr_mimebundle_(**kwargs)
-        return bundle | {"text/plain": repr(self.history), "text/html": self.snapshot._repr_html_()}
-
-
-def _around(position: int, length: int) -> range:
-    start = max(0, position // (_MOST_OPTIONS // 2) - 1) * (_MOST_OPTIONS // 2)
-    return range(start, min(length, start + _MOST_OPTIONS + _MOST_OPTIONS // 2))
+        """A session that is being followed goes on being recorded."""
+        with self._lock:
+            super().close()
+            for name in ("history", "_screen"):
+                self.__dict__.pop(name, None)

@@ -1,71 +1,82 @@
-"""`rs.explore`, and the session picker that it puts before a scan."""
+"""`rs.explore`, and the list of sessions that it puts before a scan."""
 
+from collections.abc import Callable
 from os import PathLike
 from typing import TYPE_CHECKING
 
-import ipywidgets as w
+import ipywidgets
 
-from replayscope.api.history import History, load
+from replayscope.api.history import History, Snapshot, load
 from replayscope.capture.files import StrPath
 from replayscope.core.errors import ReplayscopeError
-from replayscope.core.json_values import Object
-from replayscope.core.wording import count_of
 from replayscope.notebook.explorer import Explorer
-from replayscope.present.media import html
-from replayscope.present.text import inert_line, joined
+from replayscope.notebook.widget import Painted, SavedCopy
+from replayscope.present.web.session_list import SKELETON, SessionList
 
 if TYPE_CHECKING:
     from replayscope.api.scanning import Scan
 
 
-class SessionExplorer(w.VBox):  # type: ignore[misc]
-    """Picks a session of a scan, the most troubled first, and explores it."""
+class SessionTable(Painted):
+    def __init__(self, sessions: SessionList, on_open: Callable[[str], None]) -> None:
+        super().__init__(SKELETON, None, "rs-sessions")
+        self.sessions, self._on_open = sessions, on_open
+
+    def act(self, action: str, value: str = "", token: str | None = None) -> None:
+        problem = ""
+        try:
+            if session_id := self.sessions.act(action, value):
+                self._on_open(session_id)
+        except ReplayscopeError as error:
+            problem = str(error)
+        self.send(self.sessions.view(problem) | {"isWhole": True})
+
+
+class SessionExplorer(ipywidgets.VBox):  # type: ignore[misc]
+    """A scan's sessions, the most troubled first. `explorer` is that of the one last opened."""
 
     def __init__(self, scan: "Scan") -> None:
-        rows = scan.troubled_first()
         self._scan = scan
-        self._options = [(_label(row), row["session_id"]) for row in rows]
         self.explorer: Explorer | None = None
-        self.sessions = w.Dropdown(layout=w.Layout(width="620px"))
-        self.filter = w.Text(placeholder=f"Narrow down {len(rows):,} sessions")
-        self._bar = w.HBox([self.sessions, self.filter])
-        super().__init__([self._bar])
-        self.sessions.observe(lambda change: self._open(change["new"]), "value")
-        self.filter.observe(lambda _: self._offer(), "value")
-        self._offer()
+        self.table = SessionTable(SessionList(scan.troubled_first()), self.choose)
+        self._copy = SavedCopy(self.table.saved_class)
+        super().__init__([self.table])
 
-    def _offer(self) -> None:
-        wanted = [each for each in self._options if self.filter.value.lower() in each[0].lower()]
-        self.sessions.options = [("Choose a session…", None), *wanted[:1000]]
+    def choose(self, session_id: str) -> None:
+        earlier, self.explorer = self.explorer, Explorer(self._scan.load(session_id))
+        self.explorer.on_rest = self._save
+        self.children = [self.table, self.explorer]
+        if earlier is not None:
+            earlier.close()
+        self._save()
 
-    def _open(self, session_id: str | None) -> None:
-        if session_id is None:
-            return
-        if self.explorer is not None:
-            self.explorer.close()
-        try:
-            self.explorer = Explorer(self._scan.load(session_id))
-            self.children = [self._bar, self.explorer]
-        except ReplayscopeError as error:
-            self.children = [self._bar, w.HTML(html.styled(html.remark(str(error))))]
+    def _as_html(self) -> str:
+        return self.table.sessions.as_html() + (self.explorer.as_html() if self.explorer else "")
 
+    def _save(self) -> None:
+        self._copy.update(self._as_html(), repr(self._scan))
 
-def _label(row: Object) -> str:
-    return inert_line(
-        joined(
-            row["session_id"],
-            count_of(row["turns"], "turn"),
-            row["failed_turns"] and f"{row['failed_turns']} failed",
-            *row["models"] or (),
-            row["failing_tools"] and f"✗ {', '.join(row['failing_tools'])}",
-        )
-    )
+    def _ipython_display_(self) -> None:
+        self._copy.display_with(self, self._as_html(), repr(self._scan))
+
+    def close(self) -> None:
+        for child in self.children:
+            child.close()
+        self.explorer = None
+        super().close()
 
 
-def explore(source: "History | Scan | StrPath") -> Explorer | SessionExplorer:
-    """The widget for a history, live or not, or a file; for a scan, a session picker first."""
+def explore(source: "History | Snapshot | Scan | StrPath") -> Explorer | SessionExplorer:
+    """The widget for a history, live or not, a moment or a file; for a scan, its sessions."""
+    if isinstance(source, Snapshot):
+        return Explorer(source.history, source.moment)
     if isinstance(source, History):
         return Explorer(source)
     if isinstance(source, str | PathLike):
         return Explorer(load(source))
+    if not hasattr(source, "troubled_first"):
+        kind = type(source).__name__
+        raise ReplayscopeError(
+            f"cannot explore a {kind}: give a history, a snapshot, a scan or a file"
+        )
     return SessionExplorer(source)
