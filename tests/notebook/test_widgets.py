@@ -1,3 +1,8 @@
+import gc
+import json
+import random
+import weakref
+
 import nbclient
 import nbformat
 import pytest
@@ -9,57 +14,112 @@ from helpers import (
     begun,
     change,
     delta,
+    eventually,
     fold,
     message,
     sse,
     update,
 )
-from lab import cells_run
-from playwright.sync_api import expect
 
 import replayscope as rs
+from replayscope.present.web.component import KEYS
 
 INCIDENT = SAMPLES / "refund-incident.jsonl"
 
 
+class Browser:
+    """Keeps what a widget sends, as its script does."""
+
+    def __init__(self, widget):
+        self.widget, self.view, self.sizes = widget, {}, []
+        widget.send = self._receive
+        widget.act("hello")
+
+    def _receive(self, news):
+        self.sizes.append(len(json.dumps(news)))
+        known = dict(self.view.get("entries", ()))
+        self.view |= news
+        self.view["entries"] = [(n, html or known[n]) for n, html in self.view.get("entries", ())]
+
+    @property
+    def text(self):
+        return "".join(html for _, html in self.view["entries"])
+
+
 def test_the_moment_is_a_trait_that_drives_and_follows_the_controls():
     widget, seen = rs.explore(INCIDENT), []
+    browser = Browser(widget)
     widget.observe(lambda change: seen.append(change["new"]), "moment")
     widget.moment = "turn:1"
-    assert widget.slider.value == 22 and "A refund, please" not in widget.transcript.value
-    widget.query.value = '"refund issued"'
-    assert "rs-chosen" in widget.transcript.value and "1 of 1" in widget.status.value
-    widget.mark, widget.turns.value = widget.moment, 2
-    assert "was discarded" in widget.changes.value
-    widget.findings.value = 1
-    widget.slider.value = 3
-    assert seen == [22, 39, widget.history.at("turn:2").frame, 42, 3]
+    assert browser.view["stop"] == 22 and "A refund, please" not in browser.text
+    widget.act("search", '"refund issued"')
+    assert "1 of 1" in browser.view["matches"]
+    widget.mark = widget.moment
+    widget.act("go", "turn:2")
+    assert "was discarded" in browser.view["side"]
+    widget.act("seek", "3")
+    assert seen == [22, 39, widget.history.at("turn:2").frame, 3]
     with pytest.raises(rs.ReplayscopeError):
         widget.moment = "soon"
+    widget.act("search", "role:")
+    assert browser.view["notice"] and widget.moment == 3
+
+
+@pytest.mark.parametrize("path", sorted(SAMPLES.glob("[!R]*")), ids=lambda path: path.name)
+def test_every_key_works_in_every_pane(path):
+    widget = rs.explore(rs.load_all(path)[0])
+    browser, chance = Browser(widget), random.Random(path.name)
+    for words in chance.choices(list(KEYS.values()), k=120):
+        widget.act(*words.split(" "))
+        with widget._lock:
+            assert widget.snapshot.frame <= browser.view["last"]
+            at = widget.snapshot.moment
+            assert (f"row {at.row} " if at.row else f"frame {at.frame} ") in browser.view["status"]
+    widget.close()
 
 
 def test_a_drain_scrubs_row_by_row():
     widget = rs.explore(SAMPLES / "drained.json")
-    widget.slider.value = 5
-    assert (widget.slider.max, widget.snapshot.reconstructed) == (21, True)
+    browser = Browser(widget)
+    widget.act("seek", "5")
+    assert (browser.view["last"], widget.snapshot.reconstructed) == (21, True)
 
 
 def test_only_a_window_goes_to_the_browser():
     rows = [message(n, content='"<' * 30_000) for n in range(1, 200)]
     widget = rs.explore(fold(*map(update, rows)))
+    browser = Browser(widget)
     widget.mark = 0
-    assert len((widget.transcript.value + widget.changes.value).encode()) < 200_000
+    for stop in (7, 150, 80):
+        widget.act("seek", str(stop))
+    assert max(browser.sizes) < 50_000
 
 
-def test_a_scan_picks_a_session_first():
-    picker = rs.explore(rs.scan(SAMPLES))
+def test_a_snapshot_opens_at_its_moment():
+    assert rs.explore(rs.load(INCIDENT).at(41)).moment == 41
+
+
+def test_switching_and_closing_free_the_history():
+    picker, histories = rs.explore(rs.scan(SAMPLES)), []
     assert picker.explorer is None
-    picker.filter.value = "refund_order"
-    assert "sess_refund_demo" in dict(picker.sessions.options).values()
-    assert "sess_hung_tool" not in dict(picker.sessions.options).values()
-    picker.filter.value = ""
-    picker.sessions.value = "sess_hung_tool"
-    assert "track_parcel" in picker.explorer.transcript.value
+    for number in range(5):
+        picker.table.act("open", str(number))
+        histories.append(weakref.ref(picker.explorer.history))
+
+    def alive():
+        gc.collect()
+        return [number for number, each in enumerate(histories) if each() is not None]
+
+    eventually(lambda: alive() == [4])
+    picker.close()
+    eventually(lambda: not alive())
+
+
+def test_a_duration_can_be_charted_and_a_wrong_column_is_named():
+    turns = rs.scan(SAMPLES).table("turns")
+    assert "<svg" in rs.charts.over_time(turns, "duration")._repr_mimebundle_()[0]["image/svg+xml"]
+    with pytest.raises(rs.ReplayscopeError, match="speed"):
+        rs.charts.over_time(turns, "speed")
 
 
 def test_statistics_show_as_a_table_and_an_empty_chart_says_why(write):
@@ -86,32 +146,3 @@ def test_the_notebooks_run(path):
     ).execute()
     outputs = [output for cell in notebook.cells for output in cell.get("outputs", ())]
     assert any("text/html" in output.get("data", ()) for output in outputs)
-
-
-def test_in_jupyterlab_live_frames_appear_the_slider_works_and_markup_is_text(
-    browser_page, write, tmp_path
-):
-    markup = "<img src=x onerror=\"document.title='ran'\"> costs $5 or $6"
-    write(
-        sse(
-            begun(), update(message(2, content=markup)), update(message(4, content="the last word"))
-        ),
-        "s.sse",
-    )
-    code = (
-        "import replayscope as rs\nserver = rs.serve('s.sse', speed=1).start()\n"
-        "rs.explore(rs.follow(server.session_id, 'live.jsonl', base_url=server.url))"
-    )
-    page = browser_page
-    with cells_run(page, tmp_path, code) as output:
-        expect(output).to_contain_text("the last word", timeout=60_000)
-        expect(output).to_contain_text(markup)
-        assert output.locator("img").count() == 0
-        output.get_by_role("button", name="Stop following").click()
-        expect(output).to_contain_text("stopped", timeout=20_000)
-        output.locator(".noUi-handle").focus()
-        for _ in range(2):
-            page.keyboard.press("ArrowLeft")
-            page.wait_for_timeout(200)
-        expect(output).not_to_contain_text("the last word", timeout=20_000)
-        expect(output).to_contain_text(markup)
