@@ -111,10 +111,6 @@ def others(_):
         "Follow and record, frames per CPU second",
         f"{ours:,.0f} at 10 MB ({ours / theirs:.1f} times the SDK), {long:,.0f} at 100 MB",
     )
-    row(
-        "The most that a slider move sends, at 100 MB",
-        f"{measure('widget', large)['bytes'] / 1e3:.0f} kB",
-    )
     row("Terminal, CPU when idle", f"{measure('idle_terminal', large)['share']:.1%}")
     row(
         "Terminal, key to paint at 5,000 live frames a second",
@@ -139,8 +135,23 @@ def reports(_):
         row(shape, f"{opened['messages']:,}", timed(written), size, span(opened["opens"]))
 
 
+def browsers(_):
+    table("The widget in JupyterLab, at 100 MB", "Shape", "A move is painted in", "And sends")
+    for shape in ("markdown-and-edits", "huge-results", "chat"):
+        path = inputs.stream(shape, 100)
+        sent = f"{measure('widget', path)['bytes'] / 1e3:.0f} kB"
+        row(shape, span(measure("widget_in_jupyter", path)["move"]), sent)
+    table("The replay page", "Shape", "Messages", "Written in", "Size", "Opens in", "A move")
+    for shape, size in (("markdown-and-edits", 11), ("claude-code", 12), ("chat", 42)):
+        page = measure("replay_page", inputs.stream(shape, size))
+        times = (span(page[name]) for name in ("opens", "move"))
+        size = f"{page['bytes'] / 1e6:.0f} MB"
+        row(shape, f"{page['messages']:,}", span(page["written"]), size, *times)
+
+
 SECTIONS = {
-    each.__name__: each for each in (loading, formats, claude_code, reading, reports, others, grid)
+    each.__name__: each
+    for each in (loading, formats, claude_code, reading, reports, browsers, others, grid)
 }
 
 if __name__ == "__main__":

@@ -10,7 +10,7 @@ from pathlib import Path
 from statistics import mean
 
 import replayscope as rs
-from benchmarks import programs
+from benchmarks import browsers, programs
 from benchmarks.programs import AT_EXIT, OUT, memory, p95
 
 
@@ -133,16 +133,19 @@ def widget(path):
         began = time.perf_counter()
         shown = explore(path)
         figures, sizes = {"seconds": time.perf_counter() - began}, []
-        stops = random.Random(1).choices(range(shown.slider.max), k=60)
+        views = []
+        shown.send = views.append
+        shown.act("hello")
+        stops = random.Random(1).choices(range(views[0]["last"]), k=60)
 
         def slide(stop):
-            shown.slider.value = stop
-            sizes.append(len((shown.transcript.value + shown.changes.value).encode()))
+            shown.act("seek", str(stop))
+            sizes.append(len(json.dumps(views[-1], ensure_ascii=False).encode()))
 
         figures["slider"] = p95(_each(slide, stops))
         shown.mark = len(shown.history) // 2
         figures["slider with diff"] = p95(_each(slide, stops))
-        (figures["search"],) = _each(lambda text: setattr(shown.query, "value", text), ["courier"])
+        (figures["search"],) = _each(lambda text: shown.act("search", text), ["courier"])
         return figures | {"bytes": max(sizes)}
 
     return work
@@ -224,7 +227,7 @@ def sdk_follow(path):
 
 def main(name, *arguments):
     started = time.perf_counter()
-    timed = (globals().get(name) or getattr(programs, name))(*arguments)
+    timed = (vars(programs) | vars(browsers) | globals())[name](*arguments)
     Path("/proc/self/clear_refs").write_text("5")  # Forget the set-up's peak.
     before, cpu, began = memory("VmRSS"), time.process_time(), time.perf_counter()
     outcome = timed()

@@ -2,11 +2,9 @@
 
 import os
 import random
-import shutil
 import subprocess
 import sys
 import tempfile
-import time
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -130,30 +128,3 @@ def live_terminal(path):
     screen.until(rb"#\d+")
     keys = [(b"w", rb"Waterfall"), (b"r", rb" Frame ")] * 40
     return lambda: {"key": p95([screen.press(*key) for key in keys])}
-
-
-def open_report(path):
-    """Until Chromium has loaded it and painted a frame."""
-    from playwright.sync_api import sync_playwright
-
-    import replayscope as rs
-
-    history, page_path = rs.load(path), Path(f"{OUT}.html")
-    rs.report(history, page_path)
-
-    def work():
-        with sync_playwright() as playwright:
-            page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
-            began = time.perf_counter()
-            page.goto(page_path.as_uri())
-            page.evaluate(
-                "() => new Promise(done => requestAnimationFrame(() => setTimeout(done)))"
-            )
-            opens = time.perf_counter() - began
-        return {
-            "opens": opens,
-            "bytes": page_path.stat().st_size,
-            "messages": len(history.at().messages),
-        }
-
-    return work

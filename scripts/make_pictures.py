@@ -41,17 +41,26 @@ def report():
         page.screenshot(path=IMAGES / "report.png")
 
 
+def replay():
+    with _page(1080, 560) as (page, folder):
+        rs.export(INCIDENT, "html", folder / "replay.html")
+        page.goto((folder / "replay.html").as_uri() + "#41")
+        page.screenshot(path=IMAGES / "replay.png")
+
+
 def widget():
     sys.path.insert(0, "tests")
-    from lab import cells_run
+    from lab import Notebook, jupyter
 
     code = (
         f"import replayscope as rs\nshown = rs.explore({str(Path(INCIDENT).resolve())!r})\n"
-        "shown.mark, shown.moment, shown.discarded.value = 41, 'turn:2', True\nshown"
+        "shown.mark, shown.moment = 41, 'turn:2'\nshown"
     )
-    with _page(1400, 900) as (page, folder), cells_run(page, folder, code) as output:
-        output.get_by_text("was discarded").first.wait_for(timeout=60_000)
-        output.locator(".jp-OutputArea-output").screenshot(path=IMAGES / "widget.png")
+    with _page(1500, 1000) as (page, folder), jupyter(folder) as url:
+        shown = Notebook(page, url, folder, code).output().locator(".rs-app")
+        shown.get_by_role("button", name="Discarded").click()
+        shown.get_by_text("discarded preview").first.wait_for()
+        shown.screenshot(path=IMAGES / "widget.png")
 
 
 if __name__ == "__main__":
@@ -59,4 +68,5 @@ if __name__ == "__main__":
     asyncio.run(terminal("terminal", INCIDENT, (132, 32), "f", "left", "m", "]", "x"))
     asyncio.run(terminal("coding", "sample_logs/coding-session.jsonl", (140, 46), "o"))
     report()
+    replay()
     widget()
