@@ -130,7 +130,7 @@ def test_a_live_session_is_left_rejoined_and_taken_over(notebook, write, tmp_pat
     expect(page.locator(".rs-app.earlier")).to_have_count(0)
     expect(live).to_contain_text("Following")
     shown.get_by_role("button", name="Stop following").click()
-    expect(shown).to_contain_text("stopped")
+    expect(shown.locator(".rs-status")).to_contain_text("stopped")
 
 
 def test_a_saved_notebook_reads_with_no_kernel_and_no_trust(notebook, server):

@@ -71,6 +71,7 @@ def test_it_opens_at_a_frame_plays_and_searches(opened):
     for key in "+++++ ":
         page.keyboard.press(key)
     expect(page.locator(".rs-status")).to_contain_text("frame 74 of 74")
+    page.wait_for_url("**#74")
     page.get_by_label("Search").fill('"refund issued"')
     page.keyboard.press("Enter")
     expect(entries.locator("mark")).to_be_in_viewport()
@@ -120,3 +121,11 @@ def test_a_session_that_is_too_large_is_refused(tmp_path, monkeypatch):
     with pytest.raises(rs.ReplayscopeError, match=r"too large for one page.*--from"):
         rs.export(INCIDENT, "html", tmp_path / "p.html")
     assert rs.export(INCIDENT, "html", tmp_path / "p.html", end="turn:1").path.exists()
+
+
+def test_a_link_into_a_drain_returns_to_its_row_and_turn(opened):
+    page = opened(SAMPLES / "drained.json", "#0.9")
+    expect(page.locator(".rs-status")).to_contain_text("reconstructed: row 9")
+    expect(page.locator(".rs-current")).to_contain_text("A refund, please")
+    page.keyboard.press("ArrowRight")
+    page.wait_for_url("**#0.10")

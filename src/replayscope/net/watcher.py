@@ -126,7 +126,6 @@ class Watcher:
             self._status = Status("finished")
             self.on_begun()
         except asyncio.CancelledError:
-            self._status = Status("stopped")
             with suppress(ReplayscopeError, TimeoutError):
                 await asyncio.wait_for(self.after_doubt(), 2)
             raise
@@ -135,6 +134,8 @@ class Watcher:
             self._status = Status("stopped", reason)
             raise
         finally:
+            if self._status.state not in ("finished", "stopped"):
+                self._status = Status("stopped")
             if self._streak.begun:
                 with suppress(ReplayscopeError):
                     self.record([note("stopped", reason=reason, attempts=self._attempts or None)])

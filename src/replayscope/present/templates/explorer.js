@@ -63,7 +63,6 @@ function entryPainter(scroller) {
 /** Forwards clicks and keys as `send(action, value)`. */
 function listen(root, keys, send) {
   const forward = (words) => send(...words.split(/ (.*)/s, 2));
-  root.dataset.lmSuppressShortcuts = "true"; // Or JupyterLab would take `x` and cut the cell.
   root.addEventListener("click", (event) => {
     const action = event.target.closest("[data-do]")?.dataset.do;
     if (!action || getSelection().toString()) return;
@@ -75,14 +74,15 @@ function listen(root, keys, send) {
     const { target, key } = event;
     const field = root.querySelector({ "/": ".rs-query", g: ".rs-goto", p: ".rs-threads" }[key]);
     if (event.ctrlKey || event.metaKey || event.altKey) return;
-    event.stopPropagation();
+    event.stopPropagation(); // Or JupyterLab would take `x` and cut the cell.
     if (target.dataset.enter) {
       if (key === "Enter" && event.shiftKey) send("hit", "-1");
       else if (key === "Enter") send(target.dataset.enter, target.value);
       else if (key === "Escape") root.focus();
     } else if (target.tagName !== "SELECT" && !(target.tagName === "BUTTON" && key === " ")) {
-      if (field) field.focus();
-      else if (keys[key]) forward(keys[key]);
+      field?.focus();
+      field?.select?.();
+      if (keys[key]) forward(keys[key]);
       if (field || keys[key]) event.preventDefault();
     }
   });
@@ -127,6 +127,7 @@ export function mount(root, keys, send) {
     for (const button of root.querySelectorAll("button")) {
       button.setAttribute("aria-pressed", view.pressed.includes(button.dataset.do));
     }
+    root.querySelector("[data-do=play]").textContent = view.pressed.includes("play") ? "Pause" : "Play";
     if ("threads" in news) part("threads").replaceChildren(...view.threads.map((each) => new Option(each)));
     Object.assign(part("threads"), { hidden: !view.threads?.length, selectedIndex: view.thread });
     if (!isDragging && !queued) Object.assign(slider, { min: view.first ?? 0, max: view.last, value: view.stop });
@@ -179,7 +180,13 @@ export default {
   render({ model, el }) {
     const { skeleton, keys, classes, saved } = model.get("setup");
     const root = Object.assign(document.createElement("div"), { innerHTML: skeleton, tabIndex: 0 });
-    const paint = (keys ? mount : mountSessions)(root, keys, (input) => model.send(input));
+    const paint = (keys ? mount : mountSessions)(root, keys, (input) => {
+      try {
+        model.send(input);
+      } catch {
+        root.querySelector(".rs-status").textContent = "The kernel has gone. Run the cell again.";
+      }
+    });
     const receive = (news) => {
       if (!root.parentNode && !news.isWhole) return;
       if (!root.parentNode) {

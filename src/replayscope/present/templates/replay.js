@@ -42,7 +42,9 @@ function draw(news = {}, target = null) {
   const at = state.stop - session.first;
   const status = [
     session.name,
-    `frame ${session.frames[at].toLocaleString("en")} of ${session.total.toLocaleString("en")}`,
+    session.rows[at]
+      ? `reconstructed: row ${session.rows[at]}`
+      : `frame ${session.frames[at].toLocaleString("en")} of ${session.total.toLocaleString("en")}`,
     session.times[at] && `${session.times[at]} UTC`,
     state.due !== null && `playing ×${state.speed}`,
   ];
@@ -55,11 +57,22 @@ function draw(news = {}, target = null) {
     later: Math.max(0, entries.length - stop),
     stop: state.stop,
     status: status.filter(Boolean).join(" · "),
-    matches: state.query && (hits.length ? `${hit + 1} of ${hits.length}` : "no match"),
+    matches: state.query && (hits.length ? `${hit + 1} of ${hits.length}` : session.no_match),
     notice,
     pressed,
     words,
   });
+  showTurn();
+}
+
+function showTurn() {
+  const side = root.querySelector(".rs-side");
+  const row = side.children[session.jumps.turn.findIndex((end) => end >= state.stop)];
+  if (state.pane !== "turns" || row?.classList.contains("rs-current")) return;
+  side.querySelector(".rs-current")?.classList.remove("rs-current");
+  row?.classList.add("rs-current");
+  const top = row ? row.offsetTop - side.scrollTop : 0;
+  if (top < 0 || top > side.clientHeight - 20) side.scrollTop = row.offsetTop - side.clientHeight / 2;
 }
 
 function go(stop) {
@@ -84,6 +97,7 @@ function play(now) {
   }
   state.due = state.stop < last ? Math.max(state.due, now - 200) : null;
   if (state.stop !== before || state.due === null) draw(go(state.stop));
+  if (state.due === null) nameMoment();
   requestAnimationFrame(play);
 }
 
@@ -162,18 +176,20 @@ const paint = mount(root, session.keys, ({ action, value, token }) => {
   if (action in MOVES) state.due = null;
   const { target, ...news } = (MOVES[action] ?? OTHERS[action])?.(value) ?? {};
   queueMicrotask(() => draw({ ...news, ack: token }, target));
-  if (action in MOVES) nameMoment();
+  if (action in MOVES || action === "play") nameMoment();
 });
 
 let naming;
 function nameMoment() {
   clearTimeout(naming); // Browsers limit how often the address may change.
-  naming = setTimeout(() => history.replaceState(null, "", `#${session.frames[state.stop - session.first]}`), 300);
+  const at = state.stop - session.first;
+  const address = `#${session.frames[at]}${session.rows[at] ? `.${session.rows[at]}` : ""}`;
+  naming = setTimeout(() => history.replaceState(null, "", address), 300);
 }
 
 function openAddress() {
-  const frame = /^#\d+$/.test(location.hash) ? Number(location.hash.slice(1)) : Infinity;
-  const place = session.frames.findIndex((each) => each >= frame);
+  const [frame, row = 0] = /^#\d+(\.\d+)?$/.test(location.hash) ? location.hash.slice(1).split(".") : [Infinity];
+  const place = session.frames.findIndex((each, at) => each > frame || (each >= frame && session.rows[at] >= row));
   draw({ ...go(place < 0 ? last : session.first + place), first: session.first, last, marks: session.marks, side: session.panes[state.pane] });
 }
 

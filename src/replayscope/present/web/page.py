@@ -47,12 +47,13 @@ def _stops(window: Window, axis: Axis, stops: range) -> Object:
     )
     return {
         "frames": [moment.frame for moment in moments],
+        "rows": [moment.row for moment in moments],
         "times": [clock_text(time) for time in times],
         "pauses": [round(1000 * pause_between(history, *pair)) for pair in pairwise(moments)],
     }
 
 
-def _lists(window: Window, axis: Axis, stops: range) -> Object:
+def _lists(window: Window, axis: Axis, stops: range, tidy: Callable[[str], str]) -> Object:
     history, last, found = window.history, window.last, landmarks(window.history, axis)
     findings = [f for f in found.findings if window.holds_frame(f.frame, f.turn_id)]
     places = [axis.stop_of(Moment(each.frame)) for each in findings]
@@ -63,7 +64,7 @@ def _lists(window: Window, axis: Axis, stops: range) -> Object:
             ends.append(min(stops[-1], axis.stop_of(end_of(history, log))))
             is_inside = all(map(window.holds, log.messages[:8]))  # Or its words may be outside.
             rows.append(
-                (f"seek {ends[-1]}", 0.5, (tone, mark, words if is_inside else "", numbers))
+                (f"seek {ends[-1]}", 0.5, (tone, mark, tidy(words) if is_inside else "", numbers))
             )
     return {
         "marks": marks_html(found, stops, []),
@@ -94,10 +95,11 @@ def replay_page(
         "total": len(history),
         "first": stops.start,
         "keys": component.KEYS,
+        "no_match": "no match" + " (the middles of long results are not in this page)" * (not full),
         "entries": stamper.in_reading_order(),
         "growths": stamper.growths(),
         **_stops(window, axis, stops),
-        **_lists(window, axis, stops),
+        **_lists(window, axis, stops, tidy or str),
     }
     driver = component.asset("replay.js").replace('import { mount } from "./explorer.js";', "")
     script = component.asset("explorer.js") + driver
