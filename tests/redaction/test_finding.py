@@ -127,6 +127,8 @@ SHAPED = {
     "kim@example.com": "write to “@@”",
     "lee@example.com": "ask _@@_ about it",
     "bob@example.com": "saved as @@_2026.csv",
+    "erin&#64;example.com": "ask @@ now",
+    "dave\\_x@example.com": "ask @@ now",
     "ann%40example.com": "[mail](mailto:@@)",
     "ghp\\_" + "a1B2" * 9: "use @@ there",
     "Zx9Qw8Er7Ty6Ui5Op4As3Df": 'stripe_key = "@@"',

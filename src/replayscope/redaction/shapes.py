@@ -11,9 +11,10 @@ _EDGE = rb"(?:(?<![A-Za-z0-9])|(?<=\\[nrt])|(?<=%[23][0DA]))"
 _FILE_TYPES = re.compile(
     rb"(?i)\.(?:png|jpe?g|gif|svg|webp|avif|ico|pdf|css|[jt]sx?|json|tgz|zip|txt|service|patch)\Z"
 )
-_LOCAL_PART = re.compile(rb"[\w.%+\x80-\xff-]{1,64}")
+_LOCAL_PART = re.compile(rb"(?:_\\{1,2}|[\w.%+\x80-\xff-]){1,64}")
+"""Backwards, from the `@`."""
 _DOMAIN = re.compile(
-    rb"(?:@|%40)[A-Za-z0-9\x80-\xff-]{1,63}(?:\.[A-Za-z0-9-]{1,63}){0,8}"
+    rb"(?:@|%40|&#64;|&#x40;)[A-Za-z0-9\x80-\xff-]{1,63}(?:\.[A-Za-z0-9-]{1,63}){0,8}"
     rb"\.[A-Za-z]{2,24}(?![A-Za-z0-9])"
 )
 _GO_LOGIN = re.compile(rb"\w:(?P<secret>[^\s\"']+)\Z")
@@ -77,7 +78,7 @@ def _email(text: bytes, at: int) -> Found | None:
     start = at - len(local[0])
     start += text[start - 1 : start] == b"\\" and text[start] in b"nrt"
     # Bytes past ASCII may be letters, or the quotation marks and dashes around an address.
-    name = re.split(r"[^\w.%+-]", text[start:at].decode(errors="replace"))[-1].lstrip(".%+-_")
+    name = re.split(r"[^\w.%+\\-]", text[start:at].decode(errors="replace"))[-1].lstrip(".%+-_\\")
     start = at - len(name.encode())
     url = text.rfind(b"://", max(0, at - 500), at)
     login = _URL_LOGIN.find(text, url) if url >= 0 else None
@@ -140,7 +141,7 @@ SHAPES = [
     _placed("password", rb"sshpass|docker login|az login|mongosh", _OPTIONS + rb" -p ?" + _WORD),
     _placed("password", rb"redis-cli", _OPTIONS + rb" -a " + _WORD),
     _placed("password", rb"(?i:identified by )", rb"(?='|\")" + _WORD),
-    SecretShape(rb"@|%40", _email),
+    SecretShape(rb"@|%40|&#64;|&#x40;", _email),
     SecretShape(rb"(?:^|[^0-9.]|o\.)[2-6]\d{3}(?:\d{9}|[ -]\d{4}[ -]?\d{2}|\xc2\xa0\d{4})", _card),
 ]
 
