@@ -146,7 +146,7 @@ def test_a_saved_notebook_reads_with_no_kernel_and_no_trust(notebook, server):
     page.keyboard.press("Enter")
     expect(opened.output().locator(".rs-saved")).to_contain_text("frame 41 of 74")
     expect(opened.output().locator(".rs-saved")).to_be_hidden()
-    opened.command("docmanager:save")
+    page.keyboard.press("Control+s", delay=50)
     eventually(lambda: "frame 41 of 74" in opened.path.read_text())
     exported, _ = nbconvert.HTMLExporter().from_filename(opened.path)
     assert "frame 41 of 74" in exported and "Draining" not in exported

@@ -63,6 +63,10 @@ function entryPainter(scroller) {
 /** Forwards clicks and keys as `send(action, value)`. */
 function listen(root, keys, send) {
   const forward = (words) => send(...words.split(/ (.*)/s, 2));
+  // Jupyter would take `x` and cut the cell. With Ctrl down it may have the keys, so that Ctrl+S saves.
+  for (const type of ["focusin", "pointerdown", "keydown", "keyup"]) {
+    root.addEventListener(type, (e) => root.toggleAttribute("data-lm-suppress-shortcuts", !(e.ctrlKey || e.metaKey)));
+  }
   root.addEventListener("click", (event) => {
     const action = event.target.closest("[data-do]")?.dataset.do;
     if (!action || getSelection().toString()) return;
@@ -74,7 +78,7 @@ function listen(root, keys, send) {
     const { target, key } = event;
     const field = root.querySelector({ "/": ".rs-query", g: ".rs-goto", p: ".rs-threads" }[key]);
     if (event.ctrlKey || event.metaKey || event.altKey) return;
-    event.stopPropagation(); // Or JupyterLab would take `x` and cut the cell.
+    event.stopPropagation();
     if (target.dataset.enter) {
       if (key === "Enter" && event.shiftKey) send("hit", "-1");
       else if (key === "Enter") send(target.dataset.enter, target.value);
