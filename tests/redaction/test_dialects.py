@@ -125,7 +125,7 @@ def raw(history):
 
 def test_every_place_that_a_dialect_declares_is_tried_here():
     tried = {name: set(paths.split()) for name, (_, paths) in STREAMS.items()}
-    tried["traffic"] = set().union(*(tried[name] for name in PROVIDERS))
+    tried["traffic"] = set().union(*(tried[name] for name in (*PROVIDERS, "nvoken")))
     assert {name: set(dialect.fragments) for name, dialect in DIALECTS.items()} == tried
 
 

@@ -12,6 +12,7 @@ import msgspec
 from msgspec import Struct, field
 from xxhash import xxh3_64_hexdigest
 
+from replayscope.capture.exchanges import RecordedExchange
 from replayscope.core.errors import ReplayscopeError
 from replayscope.core.json_values import (
     UNDECODABLE,
@@ -28,24 +29,16 @@ from replayscope.core.wording import clip
 from replayscope.dialects.dialect import Dialect
 from replayscope.dialects.provider import Provider
 from replayscope.dialects.registry import dialect_of
-from replayscope.dialects.traffic import dialect as traffic
+from replayscope.dialects.traffic import frames as traffic
+from replayscope.dialects.traffic import requests
 from replayscope.dialects.traffic.conversations import Asked
+from replayscope.dialects.traffic.models import PROVIDERS
 from replayscope.framing.documents import Documents
 from replayscope.framing.framing import is_json
 from replayscope.framing.json_lines import NOTE_PREFIX
 from replayscope.framing.sse import Sse
 
-_FORMATS_BY_PATH = {
-    "/messages": "anthropic",
-    "/completions": "openai-chat",
-    "/responses": "openai-responses",
-}
-_AGENT_PATH = re.compile(r"/v1/(?:sessions|conversations|invocations|turns)\b")
-_MODEL_PATH = re.compile(r"/chat/completions$|/v1/(?:messages|responses)$|[gG]enerateContent$")
-_POLL = re.compile(r"/responses/([^/]+)$")
 _HAS_ENDED = re.compile(rb'"usage"\s*:\s*\{|"status"\s*:\s*"(?:failed|cancelled)"').search
-_NO_CONVERSATION = ("/embeddings", "/moderations", "/audio/speech", "/images/generations")
-_NO_MODEL_WORK = ("/count_tokens", "/input_tokens", ":countTokens")
 _HARMLESS_HEADERS = ("content-type", "retry-after", "request-id", "x-request-id")
 _WINDOWS_1252 = {ord(bytes([n]).decode("cp1252", "ignore") or chr(n)): n for n in range(128, 160)}
 
@@ -135,23 +128,7 @@ class _ReadEntry:
 
     @property
     def asks_a_model(self) -> bool:
-        request = self.request
-        if self.method in ("OPTIONS", "HEAD") or self.url.endswith(_NO_MODEL_WORK):
-            return False
-        lists = (objects_in(request.get(key)) for key in ("messages", "input", "contents"))
-        return (
-            any("role" in row or "parts" in row for rows in lists for row in rows)
-            or ("model" in request and bool({"input", "prompt"} & request.keys()))
-            or (self.method == "POST" and bool(_MODEL_PATH.search(self.url)))
-        )
-
-    def likely_format(self, by_url: dict[str, str]) -> str | None:
-        """For a request that got no reply to tell by."""
-        by_path = (name for end, name in _FORMATS_BY_PATH.items() if self.url.endswith(end))
-        by_shape = "messages" in self.request and (
-            "anthropic" if "system" in self.request else "openai-chat"
-        )
-        return by_url.get(self.url) or next(by_path, None) or by_shape or None
+        return requests.asks_a_model(self.method, self.url, self.request)
 
     @cached_property
     def asked(self) -> Asked:
@@ -193,8 +170,7 @@ class _ReadEntry:
         head = traffic.RequestHead(provider.name, turn_id, self.method, self.url)
         yield _TimedFrame(self.start, traffic.REQUEST, dumps(head))
         yield _TimedFrame(self.start, str(provider.request_event), self.sent or b"{}")
-        named = ((str(h.get("name")).lower(), h.get("value")) for h in self._response.headers or ())
-        headers = {name: value for name, value in named if name in _HARMLESS_HEADERS}
+        headers = {name: v for name, v in self._headers.items() if name in _HARMLESS_HEADERS}
         answer = {"status": 200 if self.status is None else max(self.status, 0), "headers": headers}
         first_byte = min(self.first_byte, self.end) if self.first_byte and self.end else None
         yield _TimedFrame(
@@ -213,6 +189,31 @@ class _ReadEntry:
             yield self._unread()
         yield _TimedFrame(self.end, traffic.END, b"{}")
 
+    def as_recorded(self) -> RecordedExchange:
+        """A HAR times only the first byte and the last."""
+        first, last = (
+            (time - self.start).total_seconds() if time and self.start else 0.0
+            for time in (self.first_byte, self.end)
+        )
+        url = re.sub(r"(?<=//)[^/]*@|#.*", "", self._entry.request.url or "")
+        return RecordedExchange(
+            self.number,
+            traffic.RequestHead(method=self.method, url=url),
+            self.sent,
+            200 if self.status is None else max(self.status, 0),
+            {name: str(value) for name, value in self._headers.items()},
+            first,
+            [(last, self.received)],
+            traffic.End("cut" if self.is_torn or self.status in (0, -1) else "whole"),
+            last,
+        )
+
+    @property
+    def _headers(self) -> Object:
+        kind = (self._response.content or _Content()).mime_type
+        told = {str(h.get("name")).lower(): h.get("value") for h in self._response.headers or ()}
+        return {"content-type": kind} | told if kind else told
+
     def _unread(self) -> _TimedFrame:
         what = "has a reply that we cannot read" if self.received else "was saved without its reply"
         return self._finding("exchange-unread", what)
@@ -221,11 +222,13 @@ class _ReadEntry:
         """Anything but a request to a provider that we know."""
         if self.dialect:
             yield from self._body()
-        elif self.asks_a_model or (self.method != "OPTIONS" and _AGENT_PATH.search(self.url)):
+        elif self.asks_a_model or (
+            self.method != "OPTIONS" and requests.AGENT_PATH.search(self.url)
+        ):
             if self.has_failed:
                 what = f"got HTTP {self.status}" if (self.status or 0) > 0 else "got no answer"
                 yield self._finding("http-error", what)
-            elif self.url.endswith(_NO_CONVERSATION):
+            elif self.url.endswith(requests.NO_CONVERSATION):
                 yield self._finding("unknown-frame", "is no conversation, and is not counted")
             elif self.asks_a_model or self.url.endswith(("/stream", "/transcript")):
                 yield self._unread()
@@ -285,7 +288,7 @@ def _without_polls(entries: list[_ReadEntry]) -> Iterator[_ReadEntry]:
     """Asking for a response by its id goes on with the request that began it."""
     by_id: dict[str | None, _ReadEntry] = {}
     for each in entries:
-        polled = _POLL.search(each.url) if each.method == "GET" and each.dialect else None
+        polled = requests.POLL.search(each.url) if each.method == "GET" and each.dialect else None
         first = by_id.get(polled[1]) if polled else None
         if first is None:
             by_id[each.reply_id] = each
@@ -301,10 +304,10 @@ def frames(documents: list[Payload]) -> Batch:
     by_url = {each.url: each.dialect.name for each in entries if each.dialect}
     providers: dict[_ReadEntry, Any] = {}
     for each in entries:
-        name = (
-            each.dialect.name if each.dialect else each.asks_a_model and each.likely_format(by_url)
-        )
-        if provider := traffic.PROVIDERS.get(name or ""):
+        name = each.dialect.name if each.dialect else None
+        if name is None and each.asks_a_model:
+            name = by_url.get(each.url) or requests.likely_format(each.url, each.request)
+        if provider := PROVIDERS.get(name or ""):
             providers[each] = each.dialect = provider
     _end_before_sequels(list(providers))
     timed: list[tuple[_TimedFrame, Origin | None]] = []
@@ -328,6 +331,10 @@ def frames(documents: list[Payload]) -> Batch:
             batch.origins[len(batch)] = origin
         batch.add(frame.event, frame.data, frame.id)
     return batch
+
+
+def exchanges_in(document: bytes) -> list[RecordedExchange]:
+    return [entry.as_recorded() for entry in _in_time_order([document])]
 
 
 class DocumentsOrHar(Documents):

@@ -48,6 +48,8 @@ class Dialect:
     """Where text comes in pieces. If a piece of a secret is anywhere else, redaction refuses."""
     echoes: ClassVar[Paths] = ()
     """What spells a frame's text out again. It is emptied in a frame that held a secret."""
+    opaque_event: ClassVar[str | None] = None
+    """Such a frame may hold a piece of any secret, so redaction empties it."""
     _half = b""
 
     @classmethod

@@ -7,7 +7,8 @@ from replayscope.dialects.claude_code.headless import Headless
 from replayscope.dialects.dialect import Dialect
 from replayscope.dialects.nvoken.dialect import Nvoken
 from replayscope.dialects.replies import Replies
-from replayscope.dialects.traffic.dialect import PROVIDERS, Traffic
+from replayscope.dialects.traffic.dialect import Traffic
+from replayscope.dialects.traffic.models import PROVIDERS
 
 _ALL: list[type[Dialect]] = [Traffic, Nvoken, Replies, *PROVIDERS.values(), Headless, ClaudeCode]
 DIALECTS = {dialect.name: dialect for dialect in _ALL}

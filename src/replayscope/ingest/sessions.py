@@ -6,7 +6,7 @@ from functools import partial
 from replayscope.core.errors import MixedSessionsError
 from replayscope.core.json_values import load_object
 from replayscope.core.model.events import NOTHING, Event, Several, Unknown, Unreadable, frames_in
-from replayscope.core.model.frames import Batch, Fetch, Locate
+from replayscope.core.model.frames import Batch, Fetch, Locate, Payload
 from replayscope.core.writer import Writer
 from replayscope.dialects.dialect import Dialect
 from replayscope.dialects.registry import dialect_for
@@ -71,15 +71,18 @@ class Sorter:
         self._new_writer = new_writer
         self._askers: dict[type[Dialect], Dialect] = {}
         self._key: tuple[type[Dialect], str | None] = (dialect, None)
+        self._by_exchange: dict[int | None, str | None] = {}
 
     def add(self, batch: Batch, fetch: Fetch, locate: Locate) -> None:
         chosen: dict[tuple[type[Dialect], str | None], list[int]] = {}
+        exchanges = {index: origin.exchange for index, origin in batch.origins.items()}
+        for index, exchange in exchanges.items():  # It is of the first session that it names.
+            if exchange is not None and not self._by_exchange.get(exchange):
+                self._by_exchange[exchange] = self._session_of(Traffic, batch.payloads[index])
         for index, data in enumerate(batch.payloads):
             dialect, earlier = _dialect_told(batch, index, self._key[0]), self._key[1]
-            if dialect not in self._askers:
-                self._askers[dialect] = dialect()
             # A frame that names no session belongs with the one before it.
-            name = self._askers[dialect].session_of(load_object(data) or {})
+            name = self._session_of(dialect, data) or self._by_exchange.get(exchanges.get(index))
             self._key = (dialect, name or (earlier if dialect is self._key[0] else None))
             if name and (dialect, None) in chosen:
                 chosen[self._key] = sorted(chosen.pop((dialect, None)) + chosen.get(self._key, []))
@@ -93,6 +96,11 @@ class Sorter:
                 partial(_select, fetch, indexes),
                 partial(_locate_among, locate, indexes),
             )
+
+    def _session_of(self, dialect: type[Dialect], data: Payload) -> str | None:
+        if dialect not in self._askers:
+            self._askers[dialect] = dialect()
+        return self._askers[dialect].session_of(load_object(data) or {})
 
     def finish(self) -> bool:
         return sum(session.finish() for session in self.sessions.values()) > 0

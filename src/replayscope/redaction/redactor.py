@@ -131,6 +131,11 @@ class Redactor:
                     edits[index] = payload
                 if rewrite.left_a_secret:
                     raise _refusal(source, f"leave part of a secret in frame {before + index + 1}")
+            if dialect.opaque_event in batch.events:
+                opaque = (
+                    n for n, event in enumerate(batch.events) if event == dialect.opaque_event
+                )
+                edits |= dict.fromkeys(opaque, b"{}")
             session.add(_edited(batch, edits), partial(_fetch_edited, fetch, edits), locate)
         session.finish()
         if difference := first_difference(history, clean):

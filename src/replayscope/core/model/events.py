@@ -96,6 +96,16 @@ class Compaction(Struct):
     frame: int = 0
 
 
+class RequestChange(Struct, frozen=True):
+    """How a request differs from the one before it in its thread."""
+
+    part: Literal["model", "tools", "system", "history", "settings"]
+    what: str
+    before: str | None
+    """None in a thread's first request."""
+    after: str
+
+
 class ModelCall(Struct, gc=False, eq=False):
     """One request to a model, as far as it is known. A later one of the same key replaces it."""
 
@@ -115,6 +125,8 @@ class ModelCall(Struct, gc=False, eq=False):
     sent_at: datetime | None = None
     first_byte_at: datetime | None = None
     ended_at: datetime | None = None
+    request_changes: tuple[RequestChange, ...] = ()
+    has_missed_cache: bool = False
     frame: int = 0
 
 

@@ -61,6 +61,7 @@ CODES = {
     "preview-gap": Code("info", "Trust the saved message, not the preview."),
     "preview-discarded": Code("info", "The frame before it went shows what was on screen."),
     "messages-withdrawn": Code("info", "The frame before this one still holds them."),
+    "cache-missed": Code("info", "Keep the start of the prompt the same, and add at its end."),
     "sub-agent-missing": Code("info", "Copy the folder that is named after the session too."),
     "stale-attempt": Code("info", "Check whether the earlier worker was still running."),
     "stale-reply": Code("info", "Look for retries or concurrent posts in the agent."),

@@ -19,6 +19,8 @@ class Traits(Struct, frozen=True):
     """People know its turns by their ids."""
     folder: str = ""
     """Where the agent worked."""
+    is_proxied: bool = False
+    """It holds an app's own requests, as they passed."""
 
 
 class Patience(Struct, frozen=True):

@@ -8,8 +8,9 @@ from msgspec import Struct, field
 
 from replayscope.core.json_values import dumps
 from replayscope.core.model import blocks
-from replayscope.core.model.events import MAIN
+from replayscope.core.model.events import MAIN, RequestChange
 from replayscope.dialects.provider import Prompt
+from replayscope.dialects.traffic.changes import Sent
 
 _INSTRUCTIONS = ("system", "developer")
 _UNIQUE_ID = 12
@@ -48,7 +49,8 @@ def gist(role: str, content: Sequence[Any]) -> Gist:
 class Asked:
     """A request's messages. An answer that it repeats as several is one."""
 
-    def __init__(self, prompts: list[Prompt]) -> None:
+    def __init__(self, prompts: list[Prompt], known: dict[Hashable, Gist] | None = None) -> None:
+        """`known` keeps gists from request to request, of prompts that stay alive meanwhile."""
         opening = next(
             (n for n, (role, _) in enumerate(prompts) if role not in _INSTRUCTIONS), len(prompts)
         )
@@ -57,10 +59,16 @@ class Asked:
         for is_answer, run in groupby(prompts[opening:], lambda prompt: prompt[0] == "assistant"):
             said = list(run)
             self.groups += [said] if is_answer else [[prompt] for prompt in said]
-        self.gists = [gist(g[0][0], [b for _, content in g for b in content]) for g in self.groups]
+        known, self.gists = {} if known is None else known, list[Gist]()
+        for group in self.groups:
+            key = tuple(map(id, group))
+            if key not in known:
+                known[key] = gist(group[0][0], [b for _, content in group for b in content])
+            self.gists.append(known[key])
         self.prefixes = list(accumulate(self.gists, lambda *pair: hash(pair), initial=0))
         """A hash of the first n of them, for each n."""
         is_prefilled = len(self.groups) > 1 and self.is_answer(len(self.groups) - 1)
+        self.history = [p for group in self.groups[: -1 if is_prefilled else None] for p in group]
         self.prefix = self.prefixes[-2 if is_prefilled else -1]
         self.briefing = hash(tuple(gist(*prompt) for prompt in self.instructions))
         self.whole = hash((self.prefixes[-1], self.briefing))
@@ -83,6 +91,8 @@ class Dialogue(Struct, eq=False):
     parent_id: str | None = None
     briefing: int = 0
     """A hash of its latest instructions."""
+    last_sent: Sent | None = None
+    tokens_cached: int = 0
 
 
 class Round(Struct, eq=False):
@@ -101,6 +111,8 @@ class Round(Struct, eq=False):
     prompt_ids: list[str] = field(default_factory=list)
     answer_ids: list[str] = field(default_factory=list)
     answers: list[Gist] = field(default_factory=list)
+    changes: tuple[RequestChange, ...] = ()
+    is_rewind: bool = False
 
     @property
     def calls(self) -> set[str]:
