@@ -108,8 +108,10 @@ def _chart(sizes: list[ContextSize], room: int) -> list[Pieces]:
         scale = {_CHART_ROWS - 1: f"{peak:,}", 0: "0"}.get(row, "")
         bars = "".join(_EIGHTHS[max(0, min(8, level))] * wide for level in levels)
         rows.append([("muted", f"{scale:>9} "), ("user", bars)])
-    marks = "".join(("≡" * size.follows_compaction).ljust(wide) for size in sizes)
-    return rows + [[("muted", "compacted "), ("warning bold", marks)]] * bool(marks.strip())
+    compacted = "".join(("≡" * size.follows_compaction).ljust(wide) for size in sizes)
+    missed = "".join(("✗" * size.has_missed_cache).ljust(wide) for size in sizes)
+    marks = (("compacted ", compacted), ("no cache  ", missed))
+    return rows + [[("muted", name), ("warning bold", row)] for name, row in marks if row.strip()]
 
 
 def context_view(model: ExplorerModel, width: int) -> Lines:

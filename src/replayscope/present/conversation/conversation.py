@@ -17,6 +17,7 @@ from replayscope.present.clock import Clock
 from replayscope.present.conversation import anchors
 from replayscope.present.conversation.entry import Entry
 from replayscope.present.conversation.nesting import Nesting, Section
+from replayscope.present.conversation.requests import request_entries
 from replayscope.present.conversation.saved import SavedEntries, groups_of
 from replayscope.present.conversation.turns import turn_detail
 from replayscope.present.conversation.unsaved import draft_entries, preview_entry, struck_out
@@ -183,14 +184,14 @@ class Conversation:
             flush(before)
             entries += self._outcome(before, previous) if not self._is_hidden(previous) else ()
             for log in self._turns_without_messages(before, now, is_last=message is None):
-                entries.append(self._heading(log))
+                entries += self._opening(log)
                 flush(log.id)
                 entries += self._outcome(log.id, None)
             for turn_id in dict.fromkeys(e.turn_id for e in unsaved if e.turn_id != now):
                 entries += [self._heading(self.snapshot.turn_of(turn_id))] if turn_id else []
                 flush(turn_id)
             if now and any(not self._is_hidden(m) for m in self.snapshot.turn_of(now).messages):
-                entries.append(self._heading(self.snapshot.turn_of(now)))
+                entries += self._opening(self.snapshot.turn_of(now), message)
         flush(now)
         return entries, cut_off
 
@@ -209,6 +210,14 @@ class Conversation:
         between = snapshot.turn_logs[first:end] if end - first < 50 or is_last else []
         silent = (log for log in between if not any(map(snapshot.sees, log.messages)))
         return [log for log in silent if self._is_picked(log.id)]
+
+    def _opening(self, log: TurnLog, message: Message | None = None) -> list[Entry]:
+        """Where turns overlap, a heading stands again, but the request does not."""
+        is_first = message is None or log.messages[0].sequence == message.sequence
+        is_windowed = bool(self._window and not self._window.is_whole)
+        is_told = is_first and (self._window is None or log.id in self._window.turn_logs)
+        asked = request_entries(self.snapshot, log, is_windowed=is_windowed) if is_told else ()
+        return [self._heading(log), *asked]
 
     def _heading(self, log: TurnLog) -> Entry:
         turn = self.snapshot.turn(log)

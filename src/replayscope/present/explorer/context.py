@@ -2,6 +2,7 @@
 
 from bisect import bisect_right
 from heapq import nlargest
+from itertools import pairwise
 from operator import attrgetter
 from typing import NamedTuple
 
@@ -16,12 +17,14 @@ from replayscope.present.parts.content import plain_opening
 
 _MESSAGES_WEIGHED = 5_000
 """The newest. A session with more has dropped some from its context, whether or not it says so."""
+_REPORTS_SEARCHED = 50_000
 
 
 class ContextSize(NamedTuple):
     frame: int
     tokens: int
     follows_compaction: bool = False
+    has_missed_cache: bool = False
 
 
 class LargeBlock(NamedTuple):
@@ -52,7 +55,10 @@ def context_sizes(
     compacted = sorted(_compacted_at(history, snapshot)) if thread == MAIN else []
     passed = [bisect_right(compacted, frame) for frame, _ in known]
     marks = (now > before for before, now in zip([0, *passed], passed, strict=False))
-    return [ContextSize(*size, mark) for size, mark in zip(known, marks, strict=True)], not reports
+    missed = [call.frame for call in reports[-_REPORTS_SEARCHED:] if call.has_missed_cache]
+    since = pairwise([0, *(bisect_right(missed, frame) for frame, _ in known)])
+    rows = zip(known, marks, since, strict=True)
+    return [ContextSize(*size, mark, now > was) for size, mark, (was, now) in rows], not reports
 
 
 def _compacted_at(history: History, snapshot: Snapshot) -> list[int]:
