@@ -3,23 +3,20 @@
 import os
 import re
 from collections.abc import Callable, Iterable
-from contextlib import suppress
 from datetime import UTC, datetime
-from functools import partial
 from itertools import repeat
 from pathlib import Path
 from types import TracebackType
 from typing import Self
 
+from replayscope.capture.appending import RecordingFile
 from replayscope.capture.files import CHUNK, StrPath, naming
-from replayscope.capture.output import keep_private
 from replayscope.capture.recording import Received, frame_lines, header_line, note
 from replayscope.core.errors import ReplayscopeError
-from replayscope.core.json_values import Object, load_object, objects_in
+from replayscope.core.json_values import Object, objects_in
 from replayscope.core.model.blocks import string_field
 from replayscope.core.wording import clip
 from replayscope.framing.framing import MAX_FRAME_BYTES, is_json
-from replayscope.framing.json_lines import FORMAT
 from replayscope.ingest.reader import Reader
 
 YIELDING: dict[str, tuple[str | None, Callable[[], None]]] = {}
@@ -38,41 +35,26 @@ class Recorder:
         self.mask: Callable[[bytes], bytes] = bytes
         self._unwritten: list[Received] = []
         """Notes that wait for a frame, so that a mistyped address leaves no trace."""
-        if os.fspath(path) == "-":
-            raise ReplayscopeError("a recording must be a file, so that it can be resumed; not -")
         with naming(path):
             self.is_new = not self.path.exists()
-            if not self.is_new and not self.path.is_file():
-                raise ReplayscopeError("it is not a regular file, so it cannot hold a recording")
             self._open(source)
 
     def _open(self, source: Object) -> None:
-        from filelock import lock_descriptor
-
         session_id, stop = YIELDING.get(os.path.realpath(self.path), (None, None))
         if stop and session_id == source.get("session_id", session_id):
             stop()
-        self.path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        self._file = open(self.path, "a+b", 0, opener=partial(os.open, mode=0o600))  # noqa: SIM115
+        self._file = RecordingFile(self.path)
         try:
-            if not lock_descriptor(self._file.fileno(), blocking=False):
-                raise ReplayscopeError("another process is recording to it; watch it with `view`")
             self._resume(source)
         except BaseException:
             self._file.close()
             raise
 
     def _resume(self, source: Object) -> None:
-        self._file.seek(0)
-        chunk = self._file.read(CHUNK)
         header = header_line(source)
-        if header[:-2].startswith(chunk):  # Nothing yet, or a full disk tore the header.
-            keep_private(self.path)
-            self._file.truncate(0)
-            self._write(header)
+        if not (chunk := self._file.begin(header)):
+            self._reader.feed(header)
             return
-        if (load_object(chunk.partition(b"\n")[0]) or {}).get("format") != FORMAT:
-            raise ReplayscopeError("it is not a recording, so it is left as it is")
         while chunk:
             self._reader.feed(chunk)
             chunk = self._file.read(CHUNK)
@@ -125,14 +107,7 @@ class Recorder:
             self._write(data)
 
     def _write(self, data: bytes) -> None:
-        rest = memoryview(data)
-        try:
-            while rest:
-                rest = rest[self._file.write(rest) :]
-        except OSError:
-            # Anything written after half a line would be glued to it.
-            self._file.close()
-            raise
+        self._file.append(data)
         self._reader.feed(data)
 
     def sync(self) -> None:
@@ -140,9 +115,7 @@ class Recorder:
             os.fsync(self._file.fileno())
 
     def close(self) -> None:
-        if not self._file.closed:
-            with self._file, suppress(OSError):
-                os.fsync(self._file.fileno())
+        self._file.close()
 
     def __enter__(self) -> Self:
         return self

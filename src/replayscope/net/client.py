@@ -23,7 +23,7 @@ from replayscope.framing.framing import MAX_FRAME_BYTES
 from replayscope.framing.json_lines import NOTE_PREFIX
 from replayscope.ingest.recorder import Recorder
 from replayscope.net.policy import Ending, Streak
-from replayscope.net.settings import Settings
+from replayscope.net.settings import Settings, is_loopback
 
 T = TypeVar("T")
 Params = Mapping[str, Any]
@@ -67,6 +67,29 @@ class _Heard(httpx.AsyncByteStream):
             self._used_up(len(chunk))
 
 
+def open_http(base_url: str, **options: Any) -> httpx.AsyncClient:
+    # A proxy must never make one request wait for another.
+    limits = httpx.Limits(max_connections=None, max_keepalive_connections=20)
+    try:
+        # A transport of our own is what stops httpx from using the proxy variables.
+        direct = None
+        if is_loopback(base_url):
+            verify = not base_url.startswith("http:")
+            direct = httpx.AsyncHTTPTransport(verify=verify, limits=limits)
+        return httpx.AsyncClient(transport=direct, limits=limits, **options)
+    except OSError as error:
+        trouble = f"the certificates in SSL_CERT_FILE or SSL_CERT_DIR: {error.strerror or error}"
+    except ImportError:
+        trouble = "a SOCKS proxy without `pip install socksio`; or unset ALL_PROXY, HTTPS_PROXY"
+    except (ValueError, httpx.InvalidURL):
+        # What is wrong is not repeated, in case a proxy's URL holds a password.
+        trouble = (
+            "an entry in HTTP_PROXY, HTTPS_PROXY, ALL_PROXY or NO_PROXY. A proxy must be an "
+            "http or https URL, and an IPv6 address must have no brackets and no range"
+        )
+    raise ReplayscopeError(f"cannot use {trouble}")
+
+
 class Client:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
@@ -76,31 +99,10 @@ class Client:
         if not all(value.isprintable() for value in scope.values() if value):
             raise ReplayscopeError("a tenant or user key must be one line of text")
         headers = {name.encode(): value.encode() for name, value in scope.items() if value}
-        try:
-            # A transport of our own is what stops httpx from using the proxy variables.
-            direct = None
-            if settings.is_loopback:
-                direct = httpx.AsyncHTTPTransport(verify=not settings.base_url.startswith("http:"))
-            self._http = httpx.AsyncClient(
-                headers=headers,
-                auth=self._authorise,
-                timeout=httpx.Timeout(settings.policy.silence, connect=10),
-                transport=direct,
-            )
-            return
-        except OSError as error:
-            trouble = (
-                f"the certificates in SSL_CERT_FILE or SSL_CERT_DIR: {error.strerror or error}"
-            )
-        except ImportError:
-            trouble = "a SOCKS proxy without `pip install socksio`; or unset ALL_PROXY, HTTPS_PROXY"
-        except (ValueError, httpx.InvalidURL):
-            # What is wrong is not repeated, in case a proxy's URL holds a password.
-            trouble = (
-                "an entry in HTTP_PROXY, HTTPS_PROXY, ALL_PROXY or NO_PROXY. A proxy must be an "
-                "http or https URL, and an IPv6 address must have no brackets and no range"
-            )
-        raise ReplayscopeError(f"cannot use {trouble}")
+        timeout = httpx.Timeout(settings.policy.silence, connect=10)
+        self._http = open_http(
+            settings.base_url, headers=headers, auth=self._authorise, timeout=timeout
+        )
 
     def _authorise(self, request: httpx.Request) -> httpx.Request:
         if self.settings.key:

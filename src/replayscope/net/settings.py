@@ -72,6 +72,29 @@ def _scope_key(given: str | None, variable: str) -> str | None:
     return (given or os.environ.get(variable, "")).strip() or None
 
 
+def check_url(url: str, what: str) -> None:
+    try:
+        parts = urlsplit(url)
+        usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+    except ValueError:
+        usable = False
+    # The URL is not repeated here, in case it holds a password.
+    if not usable or not url.isprintable():
+        raise ReplayscopeError(f"{what} must look like https://host or http://host:port")
+    if "@" in parts.netloc or parts.query or parts.fragment:
+        raise ReplayscopeError(f"{what} must hold no credentials and no query")
+
+
+def is_loopback(url: str) -> bool:
+    host = (urlsplit(url).hostname or "").rstrip(".")
+    try:
+        address = ipaddress.ip_address(host)
+    except ValueError:
+        return host == "localhost" or host.endswith(".localhost") or host.startswith("127.")
+    address = getattr(address, "ipv4_mapped", None) or address
+    return address.is_loopback or address.is_unspecified
+
+
 @dataclass(frozen=True)
 class Settings:
     base_url: str
@@ -97,16 +120,7 @@ class Settings:
         url = (base_url or os.environ.get("NVOKEN_BASE_URL") or "").strip()
         if not url:
             raise ReplayscopeError("no server is set: pass --base-url or set NVOKEN_BASE_URL")
-        try:
-            parts = urlsplit(url)
-            usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
-        except ValueError:
-            usable = False
-        # The URL is not repeated here, in case it holds a password.
-        if not usable or not url.isprintable():
-            raise ReplayscopeError("the base URL must look like https://host or http://host:port")
-        if "@" in parts.netloc or parts.query or parts.fragment:
-            raise ReplayscopeError("the base URL must hold no credentials and no query")
+        check_url(url, "the base URL")
         return cls(
             url.rstrip("/").removesuffix("/v1"),
             read_key(api_key, api_key_file),
@@ -121,16 +135,6 @@ class Settings:
         """The tenant and the user, as lists and admissions spell them."""
         scope = {"tenant_key": self.tenant, "user_key": self.user}
         return {name: value for name, value in scope.items() if value}
-
-    @property
-    def is_loopback(self) -> bool:
-        host = (urlsplit(self.base_url).hostname or "").rstrip(".")
-        try:
-            address = ipaddress.ip_address(host)
-        except ValueError:
-            return host == "localhost" or host.endswith(".localhost") or host.startswith("127.")
-        address = getattr(address, "ipv4_mapped", None) or address
-        return address.is_loopback or address.is_unspecified
 
     @property
     def folder(self) -> Path:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from random import Random
 
 from replayscope.core.errors import ReplayscopeError
+from replayscope.net.servers.hosting import Refusal
 
 FAULTS = {
     "cut": "drop the connection in the middle of a frame",
@@ -57,3 +58,13 @@ class Dice:
 
     def strikes(self, kind: str, weight: float = 1.0) -> bool:
         return kind in self.faults.kinds and self.random.random() < self.faults.rate * weight
+
+    def refuse_by_chance(self) -> None:
+        if self.strikes("429"):
+            wait = str(self.faults.retry_after)
+            raise Refusal(429, "rate_limited", "too many requests", Retry_After=wait)
+        if self.strikes("503"):
+            raise Refusal(503, "unavailable", "try again")
+
+    def torn(self, frame: bytes) -> bytes:
+        return frame[: self.random.randrange(1, max(2, len(frame) - 1))]

@@ -1,18 +1,20 @@
 """Runs a Starlette app on uvicorn in a thread, and what our apps have in common."""
 
+import asyncio
 import hmac
 import logging
 import socket
 import threading
 import time
 from collections.abc import Awaitable, Callable
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import uvicorn
 from starlette.applications import Starlette
 from starlette.requests import Request
 from starlette.responses import Response, StreamingResponse
 from starlette.routing import Route
+from starlette.types import ASGIApp
 
 from replayscope.core.errors import ReplayscopeError
 from replayscope.core.json_values import dumps
@@ -25,7 +27,8 @@ _LOOPBACK_NAMES = ("127.0.0.1", "localhost", "::1")
 
 class Refusal(Exception):
     def __init__(self, status: int, code: str, message: str, **headers: str) -> None:
-        self.status, self.code, self.message, self.headers = status, code, message, headers
+        self.status, self.code, self.message = status, code, message
+        self.headers = {name.replace("_", "-"): value for name, value in headers.items()}
 
 
 class Hangup(Exception):
@@ -65,6 +68,9 @@ def _is_unplanned(record: logging.LogRecord) -> bool:
 class Hosted:
     """A server that runs inside a `with` block, or from `start` to `stop`."""
 
+    options: ClassVar[dict[str, Any]] = {}
+    """For uvicorn."""
+
     def __init__(self, host: str, port: int, api_key: str | None) -> None:
         self._host, self._port, self._key = host, port, Secret(api_key or "")
         self.url = ""
@@ -91,18 +97,20 @@ class Hosted:
                     "message": refusal.message,
                     "request_id": "req_replay",
                 }
-                headers = {name.replace("_", "-"): value for name, value in refusal.headers.items()}
-                return as_json(body, refusal.status, headers)
+                return as_json(body, refusal.status, refusal.headers)
             return answer if isinstance(answer, Response) else as_json(answer)
 
         return endpoint
 
-    def start(self) -> Self:
+    def app(self) -> ASGIApp:
         async def unknown(request: Request) -> None:
             raise not_found("route")
 
         routes = [Route(p, self._guarded(h), methods=[method]) for method, p, h in self.routes()]
         routes.append(Route("/{rest:path}", self._guarded(unknown), methods=["GET", "POST"]))
+        return Starlette(routes=routes)
+
+    def start(self) -> Self:
         family = socket.AF_INET6 if ":" in self._host else socket.AF_INET
         try:
             listener = socket.create_server((self._host, self._port), family=family)
@@ -113,18 +121,28 @@ class Hosted:
         self.url = f"http://{host}:{listener.getsockname()[1]}"
         logging.getLogger("uvicorn.error").addFilter(_is_unplanned)
         config = uvicorn.Config(
-            Starlette(routes=routes),
+            self.app(),
+            interface="asgi3",
             lifespan="off",
             log_config=None,
             access_log=False,
             timeout_graceful_shutdown=0,
+            **self.options,
         )
         self._server = uvicorn.Server(config)
-        self._thread = threading.Thread(target=self._server.run, args=([listener],), daemon=True)
+        self._thread = threading.Thread(target=self._run, args=(listener,), daemon=True)
         self._thread.start()
         while not self._server.started and self._thread.is_alive():
             time.sleep(0.002)
         return self
+
+    def _run(self, listener: socket.socket) -> None:
+        with asyncio.Runner(loop_factory=self._server.config.get_loop_factory()) as runner:
+            runner.run(self._server.serve([listener]))
+            runner.run(self.tidy())
+
+    async def tidy(self) -> None:
+        """Called in the server's loop, once it has stopped."""
 
     def stop(self) -> None:
         self._server.should_exit = True

@@ -88,33 +88,25 @@ class ReplayServer(Hosted):
             found.append(("GET", f"{turn}/stream", self._turn_stream))
         return found
 
-    @staticmethod
-    def _maybe_fail(dice: Dice) -> None:
-        if dice.strikes("429"):
-            wait = str(dice.faults.retry_after)
-            raise Refusal(429, "rate_limited", "too many requests", Retry_After=wait)
-        if dice.strikes("503"):
-            raise Refusal(503, "unavailable", "try again")
-
     def _session(self, request: Request) -> Playback:
         playback = self._sessions.get(request.path_params["session"])
         if playback is None:
             raise not_found("session")
-        self._maybe_fail(playback.dice)
+        playback.dice.refuse_by_chance()
         return playback
 
     def _turn(self, request: Request) -> tuple[Playback, PlayedTurn]:
         found = self._turns.get(request.path_params["turn"])
         if found is None:
             raise not_found("turn")
-        self._maybe_fail(found[0].dice)
+        found[0].dice.refuse_by_chance()
         return found
 
     async def _health(self, request: Request) -> Object:
         return {"status": "ok"}
 
     async def _list_sessions(self, request: Request) -> Object:
-        self._maybe_fail(self._dice)
+        self._dice.refuse_by_chance()
         wanted = [playback for playback in self._sessions.values() if _passes(playback, request)]
         wanted.sort(key=lambda playback: playback.opening, reverse=True)
         return _listing(request, wanted, Playback.session_object)
@@ -141,7 +133,7 @@ class ReplayServer(Hosted):
         return _listing(request, self._session(request).compactions(), dict)
 
     async def _list_turns(self, request: Request) -> Object:
-        self._maybe_fail(self._dice)
+        self._dice.refuse_by_chance()
         query = request.query_params
         only = query.get("conversation_id") or query.get("session_id")
         turns = [
@@ -184,7 +176,7 @@ class ReplayServer(Hosted):
 
     async def _admit_turn(self, request: Request) -> Response:
         """Each new key is given the next turn of the script."""
-        self._maybe_fail(self._dice)
+        self._dice.refuse_by_chance()
         body = load_object(await read_body(request)) or {}
         key = string_field(body, "idempotency_key")
         if not key or len(key) > 255 or "input" not in body:

@@ -142,7 +142,7 @@ class Stream:
         dice = self._dice
         if frame and dice.strikes("cut", weight):
             self._ending = "cut"
-            yield frame[: dice.random.randrange(1, len(frame) - 1)]
+            yield dice.torn(frame)
             return
         self._cursor = cursor or self._cursor
         yield frame
