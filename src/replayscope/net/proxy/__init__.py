@@ -1,0 +1,1 @@
+"""Stands between an app and its server: to record, to replay, or one and then the other."""
