@@ -29,6 +29,7 @@ if TYPE_CHECKING:
     from replayscope.api.scanning import Scan, scan
     from replayscope.api.serving import serve
     from replayscope.api.sharing import export, redact, report
+    from replayscope.api.traffic import ReplayMismatchError, exchanges, record, replay
     from replayscope.core.errors import MixedSessionsError, ReplayscopeError
     from replayscope.core.model.findings import Finding
     from replayscope.net.drafts import DraftRoutes
@@ -46,6 +47,7 @@ _HOMES = {
     "api.scanning": "Scan scan",
     "api.serving": "serve",
     "api.sharing": "export redact report",
+    "api.traffic": "ReplayMismatchError exchanges record replay",
     "core.errors": "MixedSessionsError ReplayscopeError",
     "core.model.findings": "Finding",
     "net.drafts": "DraftRoutes",
@@ -57,10 +59,11 @@ _HOMES = {
 
 __all__ = [
     "Diff", "DraftRoutes", "Faults", "Finding", "History", "LiveHistory", "MixedSessionsError",
-    "Policy", "ReplayscopeError", "ReplyPlatform", "ReplyValidator", "Scan", "Snapshot", "adrain",
-    "adrain_all", "afollow", "afollow_drafts", "ainvoke", "asessions", "awatch", "charts", "diff",
-    "drain", "drain_all", "explore", "export", "follow", "follow_drafts", "invoke", "load",
-    "load_all", "redact", "report", "scan", "serve", "sessions", "watch",
+    "Policy", "ReplayMismatchError", "ReplayscopeError", "ReplyPlatform", "ReplyValidator", "Scan",
+    "Snapshot", "adrain", "adrain_all", "afollow", "afollow_drafts", "ainvoke", "asessions",
+    "awatch", "charts", "diff", "drain", "drain_all", "exchanges", "explore", "export", "follow",
+    "follow_drafts", "invoke", "load", "load_all", "record", "redact", "replay", "report", "scan",
+    "serve", "sessions", "watch",
 ]  # fmt: skip
 
 

@@ -16,12 +16,20 @@ from replayscope.net.servers.nvoken.script import Script, script_of
 Servable = StrPath | History | Script
 
 
+def _script_of(history: History) -> Script:
+    if history.traits.is_proxied and not history.traits.has_server:
+        raise ReplayscopeError(
+            f"{history.source}: it holds an app's own traffic; answer that app with `replay`"
+        )
+    return script_of(history)
+
+
 def _named_scripts(source: Servable) -> list[tuple[str, Script]]:
     if isinstance(source, Script):
         return [("a script", source)]
     if isinstance(source, History):
-        return [(source.source or "a history", script_of(source))]
-    return [(file, script_of(each)) for file in expand([source]) for each in load_all(file)]
+        return [(source.source or "a history", _script_of(source))]
+    return [(file, _script_of(each)) for file in expand([source]) for each in load_all(file)]
 
 
 def _scripts(sources: Iterable[Servable]) -> list[Script]:

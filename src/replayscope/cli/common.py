@@ -66,6 +66,25 @@ server_options = options(
 moved_option = click.option(
     "--moved", is_flag=True, help="The server of this recording is now at --base-url."
 )
+port_option = click.option(
+    "--port", type=click.IntRange(0, 65535), default=0, help="Otherwise a free one."
+)
+
+
+def _faults(_context: object, _option: object, typed: str) -> list[str]:
+    from replayscope.net.servers.faults import FAULTS
+
+    return [name for name in (*FAULTS, "all") if name.startswith(typed)]
+
+
+def fault_options(names: str) -> Callable[[Command], Command]:
+    return options(
+        click.option(
+            "--fault", "faults", multiple=True, metavar="NAME", shell_complete=_faults, help=names
+        ),
+        click.option("--seed", type=int, default=0, help="The seed of the faults."),
+        click.option("--fault-rate", type=click.FloatRange(0, 1), default=0.1, show_default=True),
+    )
 
 
 def has_colour() -> bool:

@@ -9,7 +9,7 @@ import sys
 import click
 
 from replayscope import __version__
-from replayscope.cli import inspecting, recording, serving, sharing, viewing
+from replayscope.cli import inspecting, recording, serving, sharing, traffic, viewing
 from replayscope.cli.common import complain, examples
 from replayscope.core.errors import ReplayscopeError
 
@@ -59,6 +59,8 @@ def cli() -> None:
 for command in (
     viewing.demo,
     viewing.view,
+    traffic.record,
+    traffic.replay,
     recording.follow,
     recording.drain,
     recording.sessions,

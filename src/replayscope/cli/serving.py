@@ -7,13 +7,7 @@ from typing import Any
 import click
 
 import replayscope as rs
-from replayscope.cli.common import FILE, examples, say
-
-
-def _faults(_context: object, _option: object, typed: str) -> list[str]:
-    from replayscope.net.servers.faults import FAULTS
-
-    return [name for name in (*FAULTS, "all") if name.startswith(typed)]
+from replayscope.cli.common import FILE, examples, fault_options, port_option, say
 
 
 @click.command(
@@ -24,22 +18,15 @@ def _faults(_context: object, _option: object, typed: str) -> list[str]:
     )
 )
 @click.argument("files", nargs=-1, type=FILE)
-@click.option("--port", type=click.IntRange(0, 65535), default=0, help="Otherwise a free one.")
+@port_option
 @click.option("--host", default="127.0.0.1", show_default=True)
 @click.option("--generation", type=click.IntRange(1, 3), help="Otherwise the first file's.")
 @click.option(
     "--speed", type=click.FloatRange(0, 1e9), default=1.0, help="1 is as recorded; 0 is no waiting."
 )
-@click.option(
-    "--fault",
-    "faults",
-    multiple=True,
-    metavar="NAME",
-    shell_complete=_faults,
-    help="cut, rotate, idle, lose, resync, attempt, repeat, stall, 429, 503, admission, or all.",
+@fault_options(
+    "cut, rotate, idle, lose, resync, attempt, repeat, stall, 429, 503, admission, or all."
 )
-@click.option("--seed", type=int, default=0, help="The seed of the faults.")
-@click.option("--fault-rate", type=click.FloatRange(0, 1), default=0.1, show_default=True)
 @click.option("--api-key-file", type=FILE, help="Demand the bearer key in this file.")
 @click.option("--replies", is_flag=True, help="Be a platform that takes snapshot replies.")
 @click.option("-o", "--out", type=click.Path(), help="With --replies: the recording.")
