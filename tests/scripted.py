@@ -31,7 +31,7 @@ class Scripted(socketserver.ThreadingTCPServer):
     An answer is a list of bytes to send and seconds to wait.
     """
 
-    daemon_threads = True
+    daemon_threads, request_queue_size = True, 256
 
     def __init__(self, routes):
         super().__init__(("127.0.0.1", 0), _Handler)

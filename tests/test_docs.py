@@ -14,6 +14,7 @@ each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 @each_page
 def test_commands_and_snippets_run(page, tmp_path, monkeypatch):
     shutil.copytree(SAMPLES, tmp_path / "sample_logs")
+    shutil.copytree(ROOT / "examples", tmp_path / "examples")
     monkeypatch.chdir(tmp_path)
     text = page.read_text("utf-8")
     for language, code in re.findall(r"```(sh|python)\n(.*?)```", text, re.DOTALL):

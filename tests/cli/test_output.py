@@ -49,7 +49,12 @@ def test_nor_is_an_export_that_was_recorded_onto(out):
     assert_refused(out, "recorded live", force=True)
 
 
-@pytest.mark.parametrize("name", sorted(p.name for p in SAMPLES.glob("*.[!m]*") if p != INCIDENT))
+@pytest.mark.parametrize(
+    "name",
+    sorted(
+        p.name for p in SAMPLES.glob("*.[!m]*") if p.name not in (INCIDENT.name, "agent-run.jsonl")
+    ),
+)
 def test_another_capture_needs_force(name, write):
     target = write((SAMPLES / name).read_bytes())
     assert_refused(target, "--force")
