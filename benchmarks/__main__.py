@@ -2,7 +2,9 @@
 
 import argparse
 import compileall
+import json
 import subprocess
+import sys
 
 from benchmarks import inputs
 from benchmarks.grid import grid
@@ -149,9 +151,26 @@ def browsers(_):
         row(shape, f"{page['messages']:,}", span(page["written"]), size, *times)
 
 
+def proxies(_):
+    peers = (peer("claude-tap==0.1.146") / "claude-tap", peer("mitmproxy==11.0.2") / "mitmdump")
+    alone = ["unshare", "-rn", "sh", "-c", 'ip link set lo up && exec "$@"', "sh"]
+    measured = json.loads(
+        subprocess.check_output([*alone, sys.executable, "-m", "benchmarks.proxies", *peers])
+    )
+    table(
+        "Delay added to the first byte", "", "Ours", "claude-tap", "mitmproxy", "Ours / the quicker"
+    )
+    for label, delays in measured["delays"].items():
+        ours, *theirs = delays.values()
+        row(label, *map(span, delays.values()), f"{ours / min(theirs):.2f}")
+    print(
+        f"\nThe loop's recording is {measured['size']:.2f} times its distinct bytes and its streams."
+    )
+
+
 SECTIONS = {
     each.__name__: each
-    for each in (loading, formats, claude_code, reading, reports, browsers, others, grid)
+    for each in (loading, formats, claude_code, reading, reports, browsers, proxies, others, grid)
 }
 
 if __name__ == "__main__":
