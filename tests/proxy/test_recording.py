@@ -76,6 +76,17 @@ def test_any_spelling_is_read_and_comes_back_exactly(name, out):
     assert (rs.load(out).at().messages[-1].text, codes(rs.load(out))) == ("héllo", [])
 
 
+def test_an_emoji_cut_between_deltas_stays_whole(out):
+    body = (
+        anthropic_stream("12")
+        .replace(b'"text": "1"', rb'"text": "\ud83d"')
+        .replace(b'"text": "2"', rb'"text": "\ude42"')
+    )
+    with proxied(out, [STREAM, body]) as (url, _):
+        fetch(url)
+    assert (rs.exchanges(out)[0].response, rs.load(out).at().messages[-1].text) == (body, "🙂")
+
+
 def test_any_bytes_come_back_exactly(out):
     chance = random.Random(1)
     pieces = [
@@ -244,7 +255,16 @@ def test_no_credential_reaches_the_file(out):
         for name in ("authorization", "x-api-key", "api-key", "x-goog-api-key")
     }
     headers = secrets | {"cookie": "session=c00kie0123456789abcdefgh", "x-odd": "odd-value"}
-    asked = ASKED | {"mcp_servers": [{"url": "u", "authorization_token": "mcp-login"}]}
+    asked = ASKED | {
+        "mcp_servers": [
+            {
+                "type": "url",
+                "url": "https://u:mcp-login@h/?api_key=mcp-login",
+                "authorization_token": "mcp-login",
+            }
+        ]
+    }
+    asked["tools"] = [{"type": "mcp", "server_url": "https://h", "headers": {"X-K": "mcp-login"}}]
     echo = answer({"error": f"bad: {secrets} {KEY}"}, 401, "Set-Cookie: a=set-cookie-value\r\n")
     options = {"path": f"/v1/messages?beta=true&key={KEY}", "json": asked, "headers": headers}
     with proxied(out, echo) as (url, server):
@@ -386,7 +406,7 @@ def test_after_kill_9_it_opens_and_goes_on(out):
         with rs.record(server.url, out) as proxy:
             fetch(proxy.url)
     assert [each.number for each in rs.exchanges(out)] == [1, 2, 3]
-    assert not codes(rs.load(out), "error")
+    assert not codes(rs.load(out), "error") and all(t.is_final for t in rs.load(out).at().turns)
 
 
 def test_a_full_disk_breaks_no_request_and_is_said(out):

@@ -121,3 +121,11 @@ def test_a_fault_leaves_the_answer_for_the_next_try(fault, error, capture):
                 assert error in str(raised)
                 outcomes.append(None)
     assert None in outcomes and list(filter(None, outcomes)) == ["two", "three"]
+
+
+def test_two_recordings_are_two_runs_and_a_mistyped_path_is_refused(out):
+    with rs.replay(RUN) as replay:
+        assert run("record", "--upstream", replay.url, "-o", out, *AGENT).returncode == 0
+    assert (rs.diff(RUN, out).mode, rs.diff(RUN, out).equal) == ("runs", True)
+    with pytest.raises(rs.ReplayscopeError, match="looks like"):
+        rs.replay(RUN, ignore="messages[")

@@ -9,7 +9,7 @@ from typing import Annotated, Any
 import msgspec
 from msgspec import Raw
 
-from replayscope.core.json_values import UNDECODABLE, Object, decode_repairing, dumps, loads
+from replayscope.core.json_values import UNDECODABLE, Object, decode_repairing, dumps, loads, repair
 from replayscope.core.model.frames import Batch, Origin, Payload
 from replayscope.core.times import parse_time
 from replayscope.framing.framing import MAX_FRAME_BYTES, decode_origin, is_json, unix_newlines
@@ -60,7 +60,7 @@ def unwrap(values: list[Payload], *, quoted: bool = False) -> Batch:
             if key is None and _string(fields, "format") == FORMAT:
                 event = HEADER  # Recordings have been joined, or reshaped with `jq`.
             elif key and not _PAYLOAD_KEYS & fields.keys():
-                body = fields[key]
+                body = _unrepaired(value, fields[key])
                 if not quoted and memoryview(body)[0] == ord('"'):
                     body = loads(body).encode()
                 event, event_id = (_string(fields, name) for name in ("event", "id"))
@@ -75,6 +75,15 @@ def unwrap(values: list[Payload], *, quoted: bool = False) -> Batch:
     if not any(arrivals):
         batch.arrivals = None
     return batch
+
+
+def _unrepaired(line: Payload, body: Raw) -> Payload:
+    """Half of a surrogate pair may find the other in the next frame, so it must stay."""
+    data = bytes(body)
+    if rb"\ufffd" not in data or len(repaired := repair(line)) != len(line):
+        return body
+    start = repaired.rfind(data)
+    return bytes(line)[start : start + len(data)] if start >= 0 else body
 
 
 def _string(fields: dict[str, Raw], name: str) -> str:

@@ -4,6 +4,7 @@ from collections.abc import Hashable
 from datetime import datetime
 
 from msgspec import structs
+from xxhash import xxh32_hexdigest
 
 from replayscope.core.json_values import Object, objects_in
 from replayscope.core.model.blocks import string_field, text_of
@@ -69,7 +70,9 @@ class ModelExchange(Exchange):
         round = self._round = placed.round
         conversation = round.conversation
         if not placed.is_retry:
-            name = self.head.turn_id or f"request-{self._number}"
+            name = (
+                self.head.turn_id or f"request-{self._number}-{xxh32_hexdigest(str(now).encode())}"
+            )
             round.turn_id = setting.unique(f"turn {name}").removeprefix("turn ")
             round.is_rewind = bool(placed.withdrawn)
         if request and not placed.is_retry:

@@ -4,6 +4,7 @@ import re
 from functools import lru_cache
 from urllib.parse import unquote
 
+from replayscope.core.json_values import Object, dumps, load_object
 from replayscope.dialects.traffic.repeats import Fields
 from replayscope.net.proxy.messages import Asking, Headers
 from replayscope.net.settings import Secret
@@ -23,6 +24,7 @@ _LOGIN_FIELD = re.compile(
     rb'(?i)(?<!\\)("(?:authorization(?:_token)?|(?:x-)?api[-_]?key|(?:access|refresh)_token|'
     rb'client_secret)":")(?:[^"\\]|\\.)+"'
 )
+_TOOL_SERVER = re.compile(rb'"type":"(?:mcp|url)"')
 _secret = lru_cache(maxsize=256)(Secret)
 
 
@@ -41,10 +43,22 @@ def harmless(headers: Headers) -> dict[str, str]:
     return {name.decode(): masked_url(value.decode("latin-1")) for name, value in kept}
 
 
+def _without_server_logins(server: Object) -> bytes | None:
+    masked = dict(server)
+    if isinstance(server.get("headers"), dict):
+        masked["headers"] = dict.fromkeys(server["headers"], MASK)
+    for name in ("url", "server_url"):
+        if isinstance(server.get(name), str):
+            masked[name] = masked_url(re.sub(r"(?<=//)[^/]*@", f"{MASK}@", server[name]))
+    return None if masked == server else dumps(masked)
+
+
 def without_logins(fields: Fields) -> Fields:
     """A request may carry a login for a tool's server. Its conversation is left as it is."""
 
     def masked(name: str, value: bytes) -> bytes:
+        if _TOOL_SERVER.search(value) and (server := load_object(value)):
+            value = _without_server_logins(server) or value
         named = b'"%s":' % name.encode()
         return _LOGIN_FIELD.sub(rb'\1%s"' % MASK.encode(), named + value)[len(named) :]
 

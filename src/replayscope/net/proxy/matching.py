@@ -17,13 +17,14 @@ from replayscope.core.json_values import (
     loads,
     same_json,
 )
-from replayscope.core.wording import clip, count_of
+from replayscope.core.wording import clip, count_of, shared_start
 from replayscope.dialects.traffic.repeats import Fields, split
 from replayscope.net.proxy.credentials import masked_url, without_logins
 from replayscope.net.proxy.framing import request_apart
 
 _ALWAYS_NEW = ("idempotency_key",)
 _MOST_CHANGES = 8
+_PATH = re.compile(r"(?:\$?\.)?[^.\[\]$]+(?:\.[^.\[\]]+|\[(?:\d+|\*)\])*")
 
 
 class Question(NamedTuple):
@@ -53,20 +54,19 @@ def _described(change: FieldChange) -> str:
     """Long texts are shown from where they part."""
     if not (isinstance(change.before, str) and isinstance(change.after, str)):
         return str(change)
-    pairs = enumerate(zip(change.before, change.after, strict=False))
-    shortest = min(len(change.before), len(change.after))
-    start = max(0, next((n for n, (a, b) in pairs if a != b), shortest) - 20)
-    sides = (
-        clip(compact("…" * bool(start) + s[start:]), 100) for s in (change.before, change.after)
+    start = max(0, shared_start(change.before, change.after) - 20)
+    texts = (
+        "…" * bool(start) + each[start : start + 200] for each in (change.before, change.after)
     )
-    return f"{change.path}: {' → '.join(sides)}"
+    return f"{change.path or 'body'}: {' → '.join(clip(compact(each), 100) for each in texts)}"
 
 
 class Matcher:
     def __init__(self, exchanges: list[RecordedExchange], ignore: Iterable[str]) -> None:
-        self._ignored = [re.findall(r"[^.\[\]$]+", path) for path in (*ignore, *_ALWAYS_NEW)]
-        if not all(self._ignored):
+        paths = [*ignore, *_ALWAYS_NEW]
+        if not all(map(_PATH.fullmatch, paths)):
             raise ReplayscopeError("a field to ignore looks like metadata.user_id or input[*].id")
+        self._ignored = [re.findall(r"[^.\[\]]+", path.removeprefix("$")) for path in paths]
         decode = cache(loads)  # So that what requests repeat is held once.
         self._all = {
             each: self.question(each.method, each.url, each.sent, decode) for each in exchanges

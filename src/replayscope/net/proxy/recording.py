@@ -25,7 +25,7 @@ from replayscope.net.proxy.credentials import Keys, harmless, masked_url, withou
 from replayscope.net.proxy.framing import BodyFramer, Framed, request_apart, unframed
 from replayscope.net.proxy.messages import Asking, Headers, decoder_for
 
-_EXCHANGE = re.compile(rb'"origin":\{"exchange":(\d+)')
+_EDGE = re.compile(rb'(?m)^\{"at":[^,]+,"event":"http\.(request|end)","origin":\{"exchange":(\d+)')
 _PATIENCE = 0.01
 """The seconds that writing may wait, so that a quick answer is passed on first."""
 
@@ -49,21 +49,31 @@ class TrafficRecorder:
                 raise
 
     def _resume(self, header: bytes) -> None:
-        chunk, rest = self._file.begin(header), bytearray()
+        chunk, rest, unended = self._file.begin(header), bytearray(), set[int]()
         if chunk and chunk.partition(b"\n")[0] != header.strip():
             raise ReplayscopeError("it records something else, so it is left as it is")
         while chunk:
             rest += chunk
             if b"\n" in chunk:
-                self._last = max([self._last, *map(int, _EXCHANGE.findall(rest))])
-                del rest[: rest.rfind(b"\n") + 1]
+                whole = rest.rfind(b"\n") + 1
+                self._note_edges(rest[:whole], unended)
+                del rest[:whole]
             chunk = self._file.read(CHUNK)
         if rest and is_json(bytes(rest)):
+            self._note_edges(rest, unended)
             self._file.append(b"\n")
         elif rest:
             self._file.truncate(self._file.tell() - len(rest))
             torn = note("torn", text=rest.decode(errors="replace"))
             self._file.append(frame_lines([torn], [datetime.now(UTC)]))
+        killed = dumps(End("cut", "the proxy was killed"))
+        ends = (Received(frames.END, killed, None, Origin(each)) for each in sorted(unended))
+        self._file.append(frame_lines(ends, repeat(None)))
+
+    def _note_edges(self, lines: bytearray, unended: set[int]) -> None:
+        for edge, number in _EDGE.findall(lines):
+            self._last = max(self._last, int(number))
+            (unended.add if edge == b"request" else unended.discard)(int(number))
 
     def begin(self, asking: Asking, url: str) -> "ExchangeRecorder":
         self.count, self._last = self.count + 1, self._last + 1

@@ -77,7 +77,7 @@ class Replayer:
             (k.encode(), v.encode("latin-1")) for k, v in harmless(named).items() if v.isprintable()
         ]
         is_stream = "event-stream" in exchange.headers.get("content-type", "")
-        if exchange.end.how == "whole" and not is_stream:
+        if exchange.end.how == "whole" and not is_stream and exchange.method != "HEAD":
             headers.append((b"content-length", b"%d" % len(exchange.response)))
         return Answering(exchange.status, headers, self._chunks(exchange, began, fault, dice))
 

@@ -109,6 +109,8 @@ class Proxy(Hosted):
             with suppress(asyncio.CancelledError):
                 end = await work
         finally:
+            if end.how == "hangup" and not gone.done():
+                end.reason = "the proxy was stopped"
             if recorder:
                 recorder.end(end)
         if end.how in ("cut", "hangup"):
