@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from itertools import pairwise
 
 from replayscope.core.findings.tool_calls import call_findings, orphans
-from replayscope.core.model.facts import TurnLog, frame_of, stamped_by
+from replayscope.core.model.facts import NEVER, TurnLog, frame_of, stamped_by
 from replayscope.core.model.findings import Finding
 from replayscope.core.query.connections import Connections
 from replayscope.core.query.moments import Moments
@@ -59,6 +59,21 @@ class Auditor:
                         f"The running turn was silent for {seconds:,.0f} s, with no tool call open."
                     )
                     yield Finding(frame, "stall", text, log.id)
+        seconds = (
+            (snapshot.now - snapshot.time).total_seconds() if snapshot.now and snapshot.time else 0
+        )
+        spells = self._connections.spells[-1:]
+        if (
+            spells
+            and spells[0].last == NEVER
+            and spells[0].opening.previews
+            and self.is_stalled(snapshot, seconds)
+        ):
+            text = f"The running turn has been silent for {seconds:,.0f} s, with no tool call open."
+            yield from (
+                Finding(snapshot.frame, "stall", text, log.id, is_ongoing=True)
+                for log in self._silent_turns(snapshot)
+            )
 
 
 def _sequence_gaps(snapshot: Snapshot) -> Iterator[Finding]:

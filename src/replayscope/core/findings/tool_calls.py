@@ -82,7 +82,7 @@ def _stuck(
     text = f"{name} was open for {span_text(watched)} before {ending}."
     if end is None:
         text = f"{name} has been open for {span_text(watched)}."
-    yield Finding(first, "tool-call-stuck", text, call.message.turn_id)
+    yield Finding(first, "tool-call-stuck", text, call.message.turn_id, is_ongoing=end is None)
 
 
 def _watched(

@@ -84,6 +84,8 @@ class Finding(Struct, frozen=True):
     turn_id: str | None = None
     has_server: bool = False
     """Whether there is a server to ask again."""
+    is_ongoing: bool = False
+    """It tells of a wait that has not ended."""
 
     @property
     def severity(self) -> Severity:

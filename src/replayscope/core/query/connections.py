@@ -46,6 +46,11 @@ class Connections:
         ]
 
     @property
+    def last_note(self) -> str | None:
+        marks = (event for _, event in reversed(self._ledger.marks))
+        return next((event.kind for event in marks if isinstance(event, Note)), None)
+
+    @property
     def spells(self) -> list[Spell]:
         marks: list[Mark] = self._ledger.marks[:]
         read, spells = self._known
