@@ -6,6 +6,12 @@ from replayscope.net.servers.nvoken.author import Author, text, thinking
 from replayscope.net.servers.nvoken.script import Script
 
 _MODEL = "acme/reed-1"
+_ERRANDS = (
+    ("Where is order {}?", "track_parcel", "It is at the depot, and should reach you on Friday."),
+    ("Please send the invoice for {}.", "send_invoice", "It is on its way to your inbox now."),
+    ("Can I still change order {}?", "find_order", "Yes. It has not been packed, so tell me how."),
+    ("How do I return {}?", "make_label", "Print this label, and hand it in at any post office."),
+)
 
 
 def incident(start: datetime = datetime(2026, 11, 3, 14, 2, tzinfo=UTC)) -> Script:
@@ -50,3 +56,30 @@ def incident(start: datetime = datetime(2026, 11, 3, 14, 2, tzinfo=UTC)) -> Scri
     )
     author.end("completed", (3120, 27), _MODEL, stop_reason="end_turn")
     return author.script
+
+
+def _errand(author: Author, order: int, *, hangs: bool = False) -> None:
+    question, tool, answer = author.random.choice(_ERRANDS)
+    author.prompt(question.format(order))
+    call = author.call(tool, {"order": order})
+    author.answer(text("One moment, I will look that up."), call)
+    author.wait(120 if hangs else author.random.uniform(0.5, 3))
+    author.result(call, "timed out" if hangs else {"order": order, "found": True}, is_error=hangs)
+    author.answer(text("I could not reach that system." if hangs else answer))
+    tokens = (author.random.randint(900, 3000), author.random.randint(30, 200))
+    author.end("completed", tokens, _MODEL, stop_reason="end_turn")
+    author.wait(author.random.uniform(1, 4))
+
+
+def busy_morning(start: datetime) -> list[Script]:
+    """Among healthy sessions: the incident, and one whose tool hangs."""
+    scripts = [incident(start)]
+    for number in range(1, 36):
+        author = Author(number, start)
+        author.delta_seconds = 0.12
+        for _ in range(1 if number == 5 else 4):
+            _errand(author, 7000 + 37 * number, hangs=number == 5)
+        scripts.append(author.script)
+    for number, script in enumerate(scripts):
+        script.begins_after = number / 5
+    return scripts

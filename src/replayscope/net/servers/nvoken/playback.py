@@ -40,7 +40,8 @@ class Playback:
         self.wire = Wire(script, generation)
         self.dice = Dice(faults, script.session_id)
         self.previews_sent = 0
-        self._started: float | None = None
+        delay = script.begins_after if speed else None
+        self._started = None if delay is None else time.monotonic() + delay / speed
         steps = script.steps
         self.opening = steps[0].time if steps else EPOCH
         self.offsets = [(step.time - self.opening).total_seconds() for step in steps]
@@ -87,6 +88,17 @@ class Playback:
             return len(self.offsets)
         elapsed = time.monotonic() - self._started - seconds_ago if self._started else 0.0
         return bisect_right(self.offsets, elapsed * self.speed)
+
+    @property
+    def has_begun(self) -> bool:
+        return not self._started or self._started <= time.monotonic()
+
+    def newness(self, turn: PlayedTurn) -> tuple[float, datetime]:
+        """Lists go by when a turn appeared here, whatever time its script gives it."""
+        offset = self.offsets[turn.begins_at - 1]
+        waits = self.script.begins_after is None and not offset
+        appeared = (self._started or 0) + offset / self.speed if self.speed and not waits else 0
+        return appeared, self.time_at(turn.begins_at)
 
     def seconds_until(self, position: int) -> float:
         """Until the step after `position` is due."""

@@ -9,6 +9,7 @@ from starlette.responses import Response, StreamingResponse
 from replayscope.core.errors import ReplayscopeError
 from replayscope.core.json_values import Object, load_object, objects_in, same_json
 from replayscope.core.model.blocks import string_field
+from replayscope.core.model.events import FINAL_STATUSES
 from replayscope.net.nvoken import routes
 from replayscope.net.servers.faults import Dice, Faults
 from replayscope.net.servers.hosting import (
@@ -136,17 +137,26 @@ class ReplayServer(Hosted):
         self._dice.refuse_by_chance()
         query = request.query_params
         only = query.get("conversation_id") or query.get("session_id")
+        statuses = set(query.getlist("status"))
+        sessions = (
+            [self._sessions[only]]
+            if only in self._sessions
+            else []
+            if only
+            else self._sessions.values()
+        )
         turns = [
-            playback.turn_object(turn, position)
-            for session_id, playback in self._sessions.items()
-            if only in (None, session_id) and _passes(playback, request)
+            (playback, turn, position)
+            for playback in sessions
+            if _passes(playback, request)
             for position in [playback.position()]
             for turn in playback.turns.values()
             if turn.begins_at <= position
+            and (statuses & FINAL_STATUSES or not (statuses and turn.has_ended(position)))
+            and (not statuses or playback.turn_object(turn, position)["status"] in statuses)
         ]
-        statuses = query.getlist("status")
-        wanted = [turn for turn in turns[::-1] if not statuses or turn["status"] in statuses]
-        return _listing(request, wanted, dict)
+        turns.sort(key=lambda each: each[0].newness(each[1]))
+        return _listing(request, turns[::-1], lambda each: each[0].turn_object(*each[1:]))
 
     async def _read_turn(self, request: Request) -> Object:
         playback, turn = self._turn(request)
@@ -217,7 +227,7 @@ def _passes(playback: Playback, request: Request) -> bool:
     query, script = request.query_params, playback.script
     agent = query.get("agent_id") or query.get("agent_key")
     keys = (None, script.agent, script.agent.removeprefix("agent_"))
-    return agent in keys and query.get("user_key") in (None, script.user)
+    return playback.has_begun and agent in keys and query.get("user_key") in (None, script.user)
 
 
 def _limit(request: Request) -> int | None:

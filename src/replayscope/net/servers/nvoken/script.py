@@ -70,6 +70,8 @@ class Script(Struct):
     as_sent: dict[int | tuple[str, int], Object] = field(default_factory=dict)
     """Fields of the original rows that the fold has no use for, but a client may."""
     generation: int = 1
+    begins_after: float | None = None
+    """The seconds after which it plays by itself. Otherwise it waits for its first read."""
 
 
 def script_of(history: History) -> Script:
