@@ -22,7 +22,7 @@ from replayscope.net.nvoken.admission import Request
 from replayscope.net.nvoken.drain import Drained, drain_many, draining
 from replayscope.net.nvoken.follow import Start, following
 from replayscope.net.nvoken.invoke import invoking
-from replayscope.net.nvoken.listing import Listed, list_sessions
+from replayscope.net.nvoken.listing import Filters, Listed, list_sessions
 from replayscope.net.policy import Policy
 from replayscope.net.settings import Secret, Settings
 from replayscope.net.watcher import Status, Watcher
@@ -42,7 +42,7 @@ class Server(TypedDict, total=False):
     moved: bool
 
 
-def _settings(server: Server) -> Settings:
+def settings_of(server: Server) -> Settings:
     key = Secret(server.pop("api_key", None) or "")
     others: dict[str, Any] = {**server}
     return Settings.resolve(api_key=key, **others)
@@ -174,7 +174,7 @@ async def afollow(
     """
     start = Start(cursor, from_start)
     opening = following(
-        _settings(server),
+        settings_of(server),
         identifier,
         out,
         start,
@@ -195,7 +195,7 @@ async def afollow_drafts(
     **server: Unpack[Server],
 ) -> LiveHistory:
     """Follow a reply platform's drafts: all of them, or one until its final."""
-    settings, routes = _settings(server), routes or DraftRoutes()
+    settings, routes = settings_of(server), routes or DraftRoutes()
     opening = following_drafts(settings, message_id, out, routes, until_idle=until_idle)
     return await _launch(opening, wait=wait)
 
@@ -209,7 +209,7 @@ async def adrain(
     **server: Unpack[Server],
 ) -> History:
     """Read the transcript to the end of its cut, resuming from the recording."""
-    async with draining(_settings(server), session_id, out, Start(cursor, from_start)) as drainer:
+    async with draining(settings_of(server), session_id, out, Start(cursor, from_start)) as drainer:
         await drainer.cut()
         return History(drainer.history, str(drainer.recorder.path))
 
@@ -223,7 +223,7 @@ async def awatch(
     **server: Unpack[Server],
 ) -> LiveHistory:
     """Drain again and again in the background, until stopped."""
-    opening = draining(_settings(server), session_id, out, Start(cursor, from_start))
+    opening = draining(settings_of(server), session_id, out, Start(cursor, from_start))
     return await _launch(opening, wait=False)
 
 
@@ -240,13 +240,13 @@ async def adrain_all(
 
     ids = [each if isinstance(each, str) else each.id for each in session_ids]
     with progress_bar("Draining", len(set(ids)), wanted=progress) as advance:
-        settings = _settings(server)
+        settings = settings_of(server)
         return await drain_many(
             settings, ids, folder, from_start=from_start, each=lambda _: advance(1)
         )
 
 
-def _instant(when: datetime | str | None) -> datetime | None:
+def instant(when: datetime | str | None) -> datetime | None:
     if not isinstance(when, str):
         return when and as_utc(when)
     with suppress(OverflowError):
@@ -266,8 +266,8 @@ async def asessions(
     **server: Unpack[Server],
 ) -> list[Listed]:
     """The server's sessions that were in use between two times, newest first."""
-    settings, first, last = _settings(server), _instant(since), _instant(until)
-    return await list_sessions(settings, since=first, until=last, agent=agent, user=user)
+    filters = Filters(instant(since), instant(until), agent, user)
+    return await list_sessions(settings_of(server), filters)
 
 
 async def ainvoke(
@@ -286,7 +286,7 @@ async def ainvoke(
     """Admit a turn exactly once and follow it. Run again on the same recording, it resumes."""
     raw = dumps(dict(body)) if isinstance(body, Mapping) else body
     settings, request = (
-        _settings(server),
+        settings_of(server),
         Request(text, raw, agent, session, model, idempotency_key),
     )
     return await _launch(invoking(settings, request, out, previews=previews), wait=wait)

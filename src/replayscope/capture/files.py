@@ -7,7 +7,7 @@ import json
 import os
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -148,3 +148,13 @@ class Input:
 
 def _open(path: Path | None) -> io.BufferedReader:
     return path.open("rb") if path else open(sys.stdin.fileno(), "rb", closefd=False)
+
+
+def allow_many_files() -> None:
+    """Each session takes a file and a socket, and the usual soft limit is 256 or 1,024."""
+    with suppress(ImportError, ValueError, OSError):
+        import resource
+
+        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        wanted = 10_240 if hard == resource.RLIM_INFINITY else min(hard, 2**16)
+        resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, wanted), hard))

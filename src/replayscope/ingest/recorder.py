@@ -15,6 +15,7 @@ from replayscope.capture.recording import Received, frame_lines, header_line, no
 from replayscope.core.errors import ReplayscopeError
 from replayscope.core.json_values import Object, objects_in
 from replayscope.core.model.blocks import string_field
+from replayscope.core.model.traits import PATIENCE, Patience
 from replayscope.core.wording import clip
 from replayscope.framing.framing import MAX_FRAME_BYTES, is_json
 from replayscope.ingest.reader import Reader
@@ -26,13 +27,16 @@ YIELDING: dict[str, tuple[str | None, Callable[[], None]]] = {}
 class Recorder:
     """Writes frames and then folds what it wrote, so live and loaded can never disagree."""
 
-    def __init__(self, path: StrPath, source: Object) -> None:
+    def __init__(self, path: StrPath, source: Object, patience: Patience = PATIENCE) -> None:
         self.path = Path(path).expanduser()
-        self._reader = Reader()
+        self._reader = Reader(patience)
         self._reader.splitter.keep_by_path(self.path)
         self.history, self.deliveries = self._reader.writer.history, self._reader.writer.deliveries
         self.history.source = str(self.path)
         self.mask: Callable[[bytes], bytes] = bytes
+        self.is_lazy = False
+        """Whether deltas are written at once but folded only by `catch_up`, many together."""
+        self._unfolded: list[bytes] = []
         self._unwritten: list[Received] = []
         """Notes that wait for a frame, so that a mistyped address leaves no trace."""
         with naming(path):
@@ -104,11 +108,20 @@ class Recorder:
                 raise ReplayscopeError("it can no longer be written to")
             if len(data) > MAX_FRAME_BYTES:  # Escaping has swollen it, and it would not open again.
                 raise ReplayscopeError(f"a frame is over the limit of {MAX_FRAME_BYTES >> 20} MiB")
-            self._write(data)
+            self._write(
+                data, may_wait=self.is_lazy and all(f.event.endswith(".delta") for f in frames)
+            )
 
-    def _write(self, data: bytes) -> None:
+    def _write(self, data: bytes, *, may_wait: bool = False) -> None:
         self._file.append(data)
-        self._reader.feed(data)
+        self._unfolded.append(data)
+        if not may_wait:
+            self.catch_up()
+
+    def catch_up(self) -> None:
+        if self._unfolded:
+            data, self._unfolded = b"".join(self._unfolded), []
+            self._reader.feed(data)
 
     def sync(self) -> None:
         with naming(self.path):
@@ -116,6 +129,7 @@ class Recorder:
 
     def close(self) -> None:
         self._file.close()
+        self.catch_up()
 
     def __enter__(self) -> Self:
         return self

@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import random
+import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping, Sequence
 from contextlib import asynccontextmanager, contextmanager, suppress
 from datetime import UTC, datetime
@@ -18,6 +19,7 @@ from replayscope.capture.recording import Received
 from replayscope.core.errors import ReplayscopeError
 from replayscope.core.json_values import load_object
 from replayscope.core.model.blocks import string_field
+from replayscope.core.model.traits import PATIENCE, Patience
 from replayscope.core.wording import clip
 from replayscope.framing.framing import MAX_FRAME_BYTES
 from replayscope.framing.json_lines import NOTE_PREFIX
@@ -90,9 +92,23 @@ def open_http(base_url: str, **options: Any) -> httpx.AsyncClient:
     raise ReplayscopeError(f"cannot use {trouble}")
 
 
+class Gate:
+    """Shared by clients, so that a 429 to one holds back the next request of all."""
+
+    def __init__(self) -> None:
+        self._opens_at = 0.0
+
+    @property
+    def wait(self) -> float:
+        return max(0.0, self._opens_at - time.monotonic())
+
+    def close_for(self, seconds: float) -> None:
+        self._opens_at = max(self._opens_at, time.monotonic() + seconds)
+
+
 class Client:
-    def __init__(self, settings: Settings) -> None:
-        self.settings = settings
+    def __init__(self, settings: Settings, gate: Gate | None = None) -> None:
+        self.settings, self._gate = settings, gate
         self.generation: int | None = None
         self.server_retry: float | None = None
         scope = {"X-Nvoken-Tenant-Key": settings.tenant, "X-Nvoken-User-Key": settings.user}
@@ -116,9 +132,11 @@ class Client:
         await self._http.aclose()
 
     @contextmanager
-    def recording(self, path: StrPath, **source: str | None) -> Iterator[Recorder]:
+    def recording(
+        self, path: StrPath, patience: Patience = PATIENCE, /, **source: str | None
+    ) -> Iterator[Recorder]:
         settings = self.settings
-        with Recorder(path, {"base_url": settings.base_url, **source}) as recorder:
+        with Recorder(path, {"base_url": settings.base_url, **source}, patience) as recorder:
             recorder.mask = settings.key.hidden_in
             recorder.check_server(settings.base_url, has_moved=settings.moved)
             yield recorder
@@ -132,6 +150,8 @@ class Client:
         headers = {"Accept": accept, "Accept-Encoding": "identity", "Cache-Control": "no-store"}
         if body is not None:
             headers["Content-Type"] = "application/json"
+        while self._gate and self._gate.wait:
+            await asyncio.sleep(self._gate.wait)
         try:
             async with self._http.stream(
                 "POST" if body else "GET", url, params=given or None, headers=headers, content=body
@@ -164,7 +184,10 @@ class Client:
             message = f"the server redirects ({detail}); the key goes only to the given base URL"
         else:
             message = f"the server answered {detail}"
-        return LinkError(message, Ending("http", False, status, _retry_after(response)))
+        wait = _retry_after(response)
+        if status == 429 and self._gate:
+            self._gate.close_for(min(wait or 1.0, self.settings.policy.longest_retry_after))
+        return LinkError(message, Ending("http", False, status, wait))
 
     async def touch(self, path: str) -> None:
         """Raises unless the route exists."""

@@ -39,11 +39,13 @@ class Walk:
         return token
 
 
-async def pages(client: Client, path: str, params: Params | None = None) -> AsyncIterator[Answer]:
+async def pages(
+    client: Client, path: str, params: Params | None = None, size: int = PAGE_SIZE
+) -> AsyncIterator[Answer]:
     """A list, page by page. Each has `items`, and each of those an `id`."""
     walk, cursor = Walk(), None
     while True:
-        page = await client.get(path, {**(params or {}), "limit": PAGE_SIZE, "cursor": cursor})
+        page = await client.get(path, {**(params or {}), "limit": size, "cursor": cursor})
         items = page.get("items")
         if not isinstance(items, list) or not all(type(i) is dict and "id" in i for i in items):
             raise ReplayscopeError(f"the answer from {path} is not a list")

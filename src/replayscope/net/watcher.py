@@ -38,6 +38,8 @@ class Watcher:
     def __init__(self, client: Client, recorder: Recorder) -> None:
         self.client, self.recorder, self.history = client, recorder, recorder.history
         self.done = False
+        self.farewell = "stopped"
+        """What the recording is told if it is cancelled."""
         self.resumed_after = 0 if recorder.is_new else len(self.history)
         self.turn_id: str | None = None
         self.on_begun: Callable[[], None] = lambda: None
@@ -118,7 +120,7 @@ class Watcher:
         self._progressed = True
 
     async def run(self) -> None:
-        reason = "stopped"
+        reason = None
         try:
             while not self.done:
                 await self._connect_and_wait()
@@ -138,7 +140,8 @@ class Watcher:
                 self._status = Status("stopped")
             if self._streak.begun:
                 with suppress(ReplayscopeError):
-                    self.record([note("stopped", reason=reason, attempts=self._attempts or None)])
+                    why, attempts = reason or self.farewell, self._attempts or None
+                    self.record([note("stopped", reason=why, attempts=attempts)])
             self._opened_at = None
 
     async def _connect_and_wait(self) -> None:

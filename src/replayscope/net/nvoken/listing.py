@@ -26,7 +26,7 @@ class Listed(NamedTuple):
     details: Object
 
 
-def _listed(row: Object) -> Listed:
+def as_listed(row: Object) -> Listed:
     created, updated = (parse_time(str(row.get(key))) for key in ("created_at", "updated_at"))
     return Listed(
         str(row.get("id")),
@@ -39,42 +39,52 @@ def _listed(row: Object) -> Listed:
     )
 
 
-async def list_sessions(
-    settings: Settings,
-    *,
-    since: datetime | None = None,
-    until: datetime | None = None,
-    agent: str | None = None,
-    user: str | None = None,
-) -> list[Listed]:
-    """The sessions that were in use at some time between `since` and `until`, newest first."""
+class Filters(NamedTuple):
+    """Sessions that were in use at some time between `since` and `until`."""
+
+    since: datetime | None = None
+    until: datetime | None = None
+    agent: str | None = None
+    user: str | None = None
+
+    def of_turns(self, client: Client) -> Object:
+        """As a list of turns takes them."""
+        scope.require_tenant(client)
+        params: Object = {"user_key": self.user} | client.settings.scope
+        if self.user not in (None, params["user_key"]):
+            raise ReplayscopeError("--user names someone outside --scope-user")
+        if self.agent:
+            is_id = client.generation == 3 or self.agent.startswith(("agent_", "agnt_"))
+            params["agent_id" if is_id else "agent_key"] = self.agent
+        return params
+
+    def admits(self, session: Listed) -> bool:
+        return not (self.since and session.updated_at and session.updated_at < self.since) and not (
+            self.until and session.created_at and session.created_at > self.until
+        )
+
+
+async def list_sessions(settings: Settings, filters: Filters) -> list[Listed]:
     async with Client(settings) as client:
         await routes.find_family(client)
-        scope.require_tenant(client)
-        params: Object = {"user_key": user} | settings.scope
-        if user not in (None, params["user_key"]):
-            raise ReplayscopeError("--user names someone outside --scope-user")
-        wanted = None
-        if agent and client.generation == 3:
-            # Conversations have no agent in generation 3; their turns do.
-            of_agent = {"agent_id": agent} | settings.scope
-            wanted = {
-                routes.session_of(turn)
-                async for page in pages(client, routes.turns_path(3), of_agent)
-                for turn in objects_in(page.get("items"))
-            }
-        elif agent:
-            params["agent_id" if agent.startswith(("agent_", "agnt_")) else "agent_key"] = agent
-        found = {
-            session.id: session
-            async for page in pages(client, routes.sessions_path(client.generation), params)
-            for session in map(_listed, objects_in(page.get("items")))
-            if not scope.excludes(client, session.details)
+        return await listed_by(client, filters)
+
+
+async def listed_by(client: Client, filters: Filters) -> list[Listed]:
+    """Newest first."""
+    params, wanted = filters.of_turns(client), None
+    if filters.agent and client.generation == 3:
+        # Conversations have no agent in generation 3; their turns do.
+        of_agent = {"agent_id": params.pop("agent_id")} | client.settings.scope
+        wanted = {
+            routes.session_of(turn)
+            async for page in pages(client, routes.turns_path(3), of_agent)
+            for turn in objects_in(page.get("items"))
         }
-    return [
-        session
-        for session in found.values()
-        if (wanted is None or session.id in wanted)
-        and not (since and session.updated_at and session.updated_at < since)
-        and not (until and session.created_at and session.created_at > until)
-    ]
+    found = {
+        session.id: session
+        async for page in pages(client, routes.sessions_path(client.generation), params)
+        for session in map(as_listed, objects_in(page.get("items")))
+        if not scope.excludes(client, session.details)
+    }
+    return [s for s in found.values() if (wanted is None or s.id in wanted) and filters.admits(s)]

@@ -1,0 +1,1 @@
+"""Records every session of a server that is, or becomes, active."""
