@@ -2,6 +2,8 @@
 
 import io
 import threading
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
 
 from replayscope.api.history import History
 from replayscope.capture.files import StrPath, display_name, naming
@@ -13,6 +15,18 @@ from replayscope.ingest.loading import Source
 _POLL_SECONDS = 0.1
 
 
+class Watched(History):
+    """Of a file that another process may be recording to."""
+
+    may_grow = True
+
+    def present(self) -> datetime | None:
+        """One that was killed leaves no word, so a day of silence ends it too."""
+        now, heard_at = datetime.now(UTC), self.steps.time_at(len(self))
+        is_open = self.connections.last_note in ("connected", "disconnected", "idle")
+        return now if is_open and heard_at and now - heard_at < timedelta(days=1) else None
+
+
 class Tail:
     def __init__(self, path: StrPath, stream: io.BufferedReader | None = None) -> None:
         """Reads just enough of a file to know that it opens; `start` does the rest."""
@@ -20,6 +34,7 @@ class Tail:
         self.error: str | None = None
         self.is_loading = True
         self._stop = threading.Event()
+        self._watch: Watch | None = None
         self._views: dict[core.History, History] = {}
         with naming(path):
             self._source = Source(stream or path)
@@ -46,7 +61,7 @@ class Tail:
         if found and found != list(self._views):
             known = self._views
             self._views = {
-                each: known[each] if each in known else History(each, self.name) for each in found
+                each: known[each] if each in known else Watched(each, self.name) for each in found
             }
         return list(self._views.values())
 
@@ -54,6 +69,20 @@ class Tail:
         """Read all that there is now, in the foreground."""
         with naming(self.path):
             self._source.read_all()
+
+    def catch_up(self) -> None:
+        """Read what is new in a file, in the foreground. Raises if it has been rewritten."""
+        with naming(self.path):
+            if self._watch is None:
+                self._source.read_all()
+                self._watch = Watch(Path(self.path), self._source.input.opened)
+            elif self._watch.has_news():
+                self._read_on()
+                self._source.finish()
+            self._watch.remember(self._source.settled)
+
+    def close(self) -> None:
+        self._source.close()
 
     def start(self) -> None:
         threading.Thread(target=self._read, name="replayscope", daemon=True).start()
@@ -103,3 +132,17 @@ class Tail:
             if source is not self._source:
                 self._source.close()
                 self._source = source
+
+
+class Tailed(Watched):
+    """A recording of one session that keeps up with its file until it is stopped."""
+
+    def __init__(self, path: StrPath) -> None:
+        self._tail, self.running = Tail(path), True
+        self._tail.load()
+        super().__init__(self._tail.histories[0], self._tail.name)
+        self._tail.start()
+
+    def stop(self) -> None:
+        self._tail.stop()
+        self.running = False

@@ -1,0 +1,1 @@
+"""Many sessions at once, with the most troubled on top."""
