@@ -66,6 +66,22 @@ server_options = options(
 moved_option = click.option(
     "--moved", is_flag=True, help="The server of this recording is now at --base-url."
 )
+patience_options = options(
+    click.option(
+        "--stall-after",
+        type=click.FloatRange(0, 1e9, min_open=True),
+        default=60.0,
+        metavar="SECONDS",
+        help="The silence that counts as a stall.  [default: 60]",
+    ),
+    click.option(
+        "--stuck-after",
+        type=click.FloatRange(0, 1e9, min_open=True),
+        default=120.0,
+        metavar="SECONDS",
+        help="How long an open tool call takes to count as stuck.  [default: 120]",
+    ),
+)
 port_option = click.option(
     "--port", type=click.IntRange(0, 65535), default=0, help="Otherwise a free one."
 )

@@ -14,6 +14,7 @@ from replayscope.cli.common import (
     examples,
     has_colour,
     json_option,
+    patience_options,
     print_json,
     print_lines,
     say,
@@ -156,20 +157,7 @@ def diff(a: str, b: str, as_json: bool, tui: bool, sessions: tuple[str, ...]) ->
     help="Exit with 1 on a finding at least this serious.",
 )
 @click.option("--ignore", multiple=True, metavar="CODE", help="Leave out findings with this code.")
-@click.option(
-    "--stall-after",
-    type=click.FloatRange(0, 1e9, min_open=True),
-    default=60.0,
-    metavar="SECONDS",
-    help="The silence that counts as a stall.  [default: 60]",
-)
-@click.option(
-    "--stuck-after",
-    type=click.FloatRange(0, 1e9, min_open=True),
-    default=120.0,
-    metavar="SECONDS",
-    help="How long an open tool call takes to count as stuck.  [default: 120]",
-)
+@patience_options
 def check(
     files: tuple[str, ...], as_json: bool, fail_on: Any, ignore: tuple[str, ...], **patience: float
 ) -> None:

@@ -7,14 +7,17 @@ from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 import click
+from click.core import ParameterSource
 
 import replayscope as rs
+from replayscope.cli.board import follow_all
 from replayscope.cli.common import (
     complain,
     examples,
     json_option,
     moved_option,
     options,
+    patience_options,
     print_json,
     print_lines,
     say,
@@ -38,6 +41,7 @@ _screen_options = options(
     click.option("--plain", is_flag=True, help="Print lines (the default off a terminal)."),
 )
 _FILTERS = ("since", "until", "agent", "user")
+_ONLY_WITH_ALL = (*_FILTERS, "max_connections", "keep", "as_json", "stall_after", "stuck_after")
 _list_options = options(
     click.option("--since", metavar="TIME", help="In use since this ISO time, or age such as 36h."),
     click.option("--until", metavar="TIME", help="Begun by this time."),
@@ -50,6 +54,7 @@ _list_options = options(
     epilog=examples(
         "replayscope follow sess_123 -o incident.jsonl",
         "replayscope follow inv_456 --turn --plain",
+        "replayscope follow --all --keep 7d -o recordings/",
         "replayscope follow --drafts --base-url http://127.0.0.1:8700",
     )
 )
@@ -59,6 +64,18 @@ _list_options = options(
 @_start_options
 @_screen_options
 @click.option("--until-idle", is_flag=True, help="Exit once the server says nothing is left.")
+@click.option("--all", "everything", is_flag=True, help="Every session that is or becomes active.")
+@_list_options
+@click.option(
+    "--max-connections",
+    type=click.IntRange(2),
+    default=200,
+    show_default=True,
+    help="With --all: past this, sessions are drained, with no previews.",
+)
+@click.option("--keep", metavar="AGE", help="With --all: remove its idle recordings past, say, 7d.")
+@click.option("--json", "as_json", is_flag=True, help="With --all: print each finding as JSON.")
+@patience_options
 @click.option("--drafts", is_flag=True, help="Follow a reply platform; ID picks one message.")
 @click.option("--events-url", metavar="URL", help="With --drafts: the notification stream.")
 @click.option("--draft-url", metavar="URL", help="With --drafts: a draft, with {messageId} in it.")
@@ -76,11 +93,21 @@ def follow(
     plain: bool,
     until_idle: bool,
     drafts: bool,
+    everything: bool,
     **settings: Any,
 ) -> None:
-    """Follow a session or one turn, and record it. Stopping never cancels a turn."""
+    """Follow a session, one turn or all sessions, and record. Stopping never cancels a turn."""
+    source = click.get_current_context().get_parameter_source
+    of_all = {name: settings.pop(name) for name in _ONLY_WITH_ALL}
     names = ("events_url", "draft_url", "message_url", "final_event")
     routes = {name: value for name in names if (value := settings.pop(name))}
+    if everything:
+        if identifier or turn or cursor or from_start or no_previews or drafts or routes:
+            raise click.UsageError("--all takes no ID, and none of the options for one session.")
+        follow_all(out, plain=plain, until_idle=until_idle, **of_all, **settings)
+        return
+    if any(source(name) is not ParameterSource.DEFAULT for name in of_all):
+        raise click.UsageError("Filters, limits and --json need --all.")
     settings |= {"until_idle": until_idle, "wait": False}
     if drafts or routes:
         live = rs.follow_drafts(identifier, out, routes=rs.DraftRoutes(**routes), **settings)

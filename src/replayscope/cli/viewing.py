@@ -8,38 +8,55 @@ from typing import Any
 import click
 
 import replayscope as rs
+from replayscope.cli.board import follow_all, watch_files
 from replayscope.cli.common import FILE, examples, print_lines, say, server_options, session_option
 from replayscope.cli.screens import has_terminal, present, run_app, take_keyboard
 from replayscope.core.errors import ReplayscopeError
 
 
 @click.command(
-    epilog=examples("replayscope demo", "replayscope demo --plain --speed 0 -o demo.jsonl")
+    epilog=examples(
+        "replayscope demo",
+        "replayscope demo --all",
+        "replayscope demo --plain --speed 0 -o demo.jsonl",
+    )
 )
 @click.option("-o", "--out", type=click.Path(), help="Keep the recording here.")
 @click.option("--speed", type=click.FloatRange(0, 1e9), default=1.0, help="0 is no waiting.")
 @click.option("--generation", type=click.IntRange(1, 3), default=1, help="Which API to play.")
 @click.option("--plain", is_flag=True, help="Print lines (the default off a terminal).")
-def demo(out: str | None, speed: float, generation: int, plain: bool) -> None:
+@click.option("--all", "everything", is_flag=True, help="A few dozen sessions, two going wrong.")
+def demo(out: str | None, speed: float, generation: int, plain: bool, everything: bool) -> None:
     """Follow a scripted incident on the built-in server."""
     from datetime import UTC, datetime
 
     from replayscope.capture.recording import data_folder
-    from replayscope.net.servers.nvoken.demo import incident
+    from replayscope.net.servers.nvoken.demo import busy_morning, incident
 
-    path = out or data_folder() / "demo" / time.strftime(f"%Y%m%d-%H%M%S-{os.getpid()}.jsonl")
-    script, ends = incident(datetime.now(UTC)), plain or not has_terminal()
-    with rs.serve(script, generation=generation, speed=speed) as server:
+    name = time.strftime(f"%Y%m%d-%H%M%S-{os.getpid()}") + ".jsonl" * (not everything)
+    path, now = out or data_folder() / "demo" / name, datetime.now(UTC)
+    scripts = busy_morning(now) if everything else [incident(now)]
+    with rs.serve(scripts, generation=generation, speed=speed) as server:
         # The user's real key and scope are not for this server, whose port is new each time.
         for name in ("NVOKEN_SCOPE_TENANT_KEY", "NVOKEN_SCOPE_USER_KEY"):
             os.environ.pop(name, None)
-        settings: Any = {"base_url": server.url, "api_key": "demo", "until_idle": ends}
-        present(
-            rs.follow(script.session_id, path, wait=False, moved=True, **settings),
-            plain=plain,
-            leave_when_done=False,
-        )
-    say(f"next: replayscope report {path} -o postmortem.html")
+        ends = plain or not has_terminal()
+        settings: Any = {
+            "base_url": server.url,
+            "api_key": "demo",
+            "until_idle": ends,
+            "moved": True,
+        }
+        if everything:
+            follow_all(path, plain=plain, since=now, stuck_after=5, **settings)
+        else:
+            live = rs.follow(server.session_id, path, wait=False, **settings)
+            present(live, plain=plain, leave_when_done=False)
+    say(
+        f"next: replayscope view {path}"
+        if everything
+        else f"next: replayscope report {path} -o postmortem.html"
+    )
 
 
 @click.command(
@@ -63,9 +80,17 @@ def view(files: tuple[str, ...], session: str | None, **server: Any) -> None:
     from replayscope.tui import feeds
 
     if server["base_url"] and not files:
-        choices = feeds.server_choices(server)
+        from replayscope.net.fleet.folder import FolderBusyError
+
         take_keyboard()
-        run_app(choices)
+        try:
+            follow_all(None, list_idle=True, **server)
+        except FolderBusyError as busy:
+            watch_files([str(busy.folder)])
+        return
+    if files and all(map(os.path.isdir, files)):  # They may be empty, until a recorder starts.
+        take_keyboard()
+        watch_files(files)
         return
     found = expand(list(files)) if files else sorted(map(str, data_folder().rglob("*.jsonl")))
     if not files and not (found and sys.stdout.isatty()):
@@ -75,9 +100,9 @@ def view(files: tuple[str, ...], session: str | None, **server: Any) -> None:
             [("plain", f"{size_text(os.path.getsize(f)):>8}  {inert_line(f)}")] for f in found
         )
         say(f"{len(found)} recordings in {data_folder()}")
-    elif len(files) != 1 or len(found) > 1 or os.path.isdir(files[0]):
+    elif len(files) != 1 or len(found) > 1:
         take_keyboard()
-        run_app(feeds.file_choices(found))
+        watch_files(files or [str(data_folder())])
     elif found == ["-"]:
         if sys.stdin.isatty():
             raise ReplayscopeError("nothing is piped to standard input")

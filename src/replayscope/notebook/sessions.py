@@ -1,80 +1,128 @@
 """`rs.explore`, and the list of sessions that it puts before a scan."""
 
+import threading
+import time
 from collections.abc import Callable
 from os import PathLike
 from typing import TYPE_CHECKING
 
 import ipywidgets
 
+from replayscope.api.fleet import LiveSessions
 from replayscope.api.history import History, Snapshot, load
+from replayscope.api.tailing import Tailed
 from replayscope.capture.files import StrPath
 from replayscope.core.errors import ReplayscopeError
 from replayscope.notebook.explorer import Explorer
 from replayscope.notebook.widget import Painted, SavedCopy
+from replayscope.present.media import html
+from replayscope.present.web.board import BoardList
 from replayscope.present.web.session_list import SKELETON, SessionList
 
 if TYPE_CHECKING:
     from replayscope.api.scanning import Scan
 
+_TICK, _SAVE_EVERY = 0.5, 5.0
+
 
 class SessionTable(Painted):
-    def __init__(self, sessions: SessionList, on_open: Callable[[str], None]) -> None:
+    def __init__(self, sessions: SessionList | BoardList, on_open: Callable[[str], None]) -> None:
         super().__init__(SKELETON, None, "rs-sessions")
-        self.sessions, self._on_open = sessions, on_open
+        self.sessions, self._on_open, self._problem = sessions, on_open, ""
+        self._shown: object = None
 
     def act(self, action: str, value: str = "", token: str | None = None) -> None:
-        problem = ""
         try:
             if session_id := self.sessions.act(action, value):
+                self._problem = ""
                 self._on_open(session_id)
         except ReplayscopeError as error:
-            problem = str(error)
-        self.send(self.sessions.view(problem) | {"isWhole": True})
+            self._problem = str(error)
+        view = self.sessions.view(self._problem)
+        if view != self._shown or action == "hello":
+            self._shown = view
+            self.send(view | {"isWhole": True})
+
+    def keep_up(self, is_running: Callable[[], bool], on_change: Callable[[], None]) -> None:
+        was_running, saved_at = True, 0.0
+        while was_running and self.comm is not None:
+            was_running = is_running()
+            self._receive(self, {"action": "refresh"}, None)
+            if not was_running or time.monotonic() > saved_at + _SAVE_EVERY:
+                on_change()
+                saved_at = time.monotonic()
+            time.sleep(_TICK)
 
 
 class SessionExplorer(ipywidgets.VBox):  # type: ignore[misc]
-    """A scan's sessions, the most troubled first. `explorer` is that of the one last opened."""
+    """Sessions, the most troubled first. `explorer` is that of the one last opened."""
 
-    def __init__(self, scan: "Scan") -> None:
-        self._scan = scan
+    def __init__(self, source: "Scan | LiveSessions") -> None:
+        self._source = source
         self.explorer: Explorer | None = None
-        self.table = SessionTable(SessionList(scan.troubled_first()), self.choose)
+        listed = (
+            BoardList(source)
+            if isinstance(source, LiveSessions)
+            else SessionList(source.troubled_first())
+        )
+        self.table = SessionTable(listed, self.choose)
         self._copy = SavedCopy(self.table.saved_class)
         super().__init__([self.table])
+        if isinstance(source, LiveSessions):
+            source.yield_to_next()
+            work = (lambda: source.running, self._save)
+            threading.Thread(
+                target=self.table.keep_up, args=work, name="replayscope", daemon=True
+            ).start()
 
     def choose(self, session_id: str) -> None:
-        earlier, self.explorer = self.explorer, Explorer(self._scan.load(session_id))
+        source = self._source
+        history = (
+            Tailed(source.fetch(session_id))
+            if isinstance(source, LiveSessions)
+            else source.load(session_id)
+        )
+        earlier, self.explorer = self.explorer, Explorer(history)
         self.explorer.on_rest = self._save
         self.children = [self.table, self.explorer]
         if earlier is not None:
+            earlier.stop()
             earlier.close()
         self._save()
 
     def _as_html(self) -> str:
-        return self.table.sessions.as_html() + (self.explorer.as_html() if self.explorer else "")
+        view = self.table.sessions.view(most=10)
+        opened = self.explorer.as_html() if self.explorer else ""
+        return html.remark(view["status"]) + str(view["side"]) + opened
 
     def _save(self) -> None:
-        self._copy.update(self._as_html(), repr(self._scan))
+        if self._copy.is_displayed:
+            self._copy.update(self._as_html(), repr(self._source))
 
     def _ipython_display_(self) -> None:
-        self._copy.display_with(self, self._as_html(), repr(self._scan))
+        self._copy.display_with(self, self._as_html(), repr(self._source))
 
     def close(self) -> None:
+        """Sessions that are being followed go on being recorded."""
+        explorer, self.explorer = self.explorer, None
+        if explorer is not None:
+            explorer.stop()
         for child in self.children:
             child.close()
-        self.explorer = None
         super().close()
 
 
-def explore(source: "History | Snapshot | Scan | StrPath") -> Explorer | SessionExplorer:
-    """The widget for a history, live or not, a moment or a file; for a scan, its sessions."""
+def explore(
+    source: "History | Snapshot | Scan | LiveSessions | StrPath",
+) -> Explorer | SessionExplorer:
+    """The widget for a history, live or not, a moment or a file; or the list of many sessions."""
     if isinstance(source, Snapshot):
         return Explorer(source.history, source.moment)
     if isinstance(source, History):
         return Explorer(source)
     if isinstance(source, str | PathLike):
         return Explorer(load(source))
-    if not hasattr(source, "troubled_first"):
+    if not (isinstance(source, LiveSessions) or hasattr(source, "troubled_first")):
         kind = type(source).__name__
         raise ReplayscopeError(
             f"cannot explore a {kind}: give a history, a snapshot, a scan or a file"

@@ -12,12 +12,13 @@ from textual.screen import Screen
 
 from replayscope.core.errors import ReplayscopeError
 from replayscope.tui.actions import ACTIONS
+from replayscope.tui.board import BoardScreen, Watching
 from replayscope.tui.comparison import Comparison, ComparisonScreen
 from replayscope.tui.dialogs import SessionPicker
 from replayscope.tui.explorer import ExplorerScreen
 from replayscope.tui.feeds import Choices, Feed
 
-Opening = Feed | Choices | Comparison
+Opening = Feed | Choices | Comparison | Watching
 
 
 class ReplayscopeApp(App[None]):
@@ -42,12 +43,14 @@ class ReplayscopeApp(App[None]):
     def _open(self, opening: Opening) -> None:
         if isinstance(opening, Choices):
             self.push_screen(SessionPicker(opening))
+        elif isinstance(opening, Watching):
+            self.push_screen(BoardScreen(opening))
         elif isinstance(opening, Comparison):
             self.push_screen(ComparisonScreen(opening))
         elif opening in self._feeds:
             self.pop_screen()
         else:
-            self._feeds.append(opening)
+            self._feeds = [opening]  # Leaving an explorer has stopped its feed.
             self.push_screen(ExplorerScreen(opening))
 
     @on(ExplorerScreen.Mixed)

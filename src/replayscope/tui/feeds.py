@@ -1,19 +1,17 @@
 """Where a screen's history comes from, and the truth about whether more is coming."""
 
 import io
-import os
 from collections.abc import Callable
 from datetime import UTC, datetime
 from functools import partial
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from replayscope.api.history import History
 from replayscope.api.tailing import Tail
 from replayscope.capture.files import naming
-from replayscope.core.times import iso
 from replayscope.core.wording import count_of, span_text
 from replayscope.ingest.loading import choose
-from replayscope.present.text import Tone, joined, size_text
+from replayscope.present.text import Tone
 
 if TYPE_CHECKING:
     from replayscope.api.live import LiveHistory
@@ -88,7 +86,9 @@ class FileFeed(Feed):
             return "warning", f"loading {self._tail.progress or 0:.0%}"
         if self._tail.is_pipe:
             return ("good", "live") if self.is_live else ("muted", "the pipe has closed")
-        return "muted", "watching the file"
+        return (
+            ("good", "being recorded") if self.history.present() else ("muted", "watching the file")
+        )
 
     def choices(self) -> Choices | None:
         if self._asked or self.is_loading or len(self._tail.histories) < 2:
@@ -133,36 +133,3 @@ class LiveFeed(Feed):
         if self._live.auditor.is_stalled(last, silence):
             return "warning", f"stalled: no output for {span_text(silence // 1)}"
         return "good", "live" if silence < 5 else f"live, quiet for {silence:.0f} s"
-
-
-def file_choices(files: list[str]) -> Choices:
-    def describe(file: str) -> str:
-        facts = os.stat(file)
-        return joined(
-            iso(datetime.fromtimestamp(facts.st_mtime, UTC))[:16], size_text(facts.st_size)
-        )
-
-    items = [Choice(file, describe(file), partial(FileFeed, file, None)) for file in files]
-    return Choices("Choose a recording", items)
-
-
-def server_choices(server: dict[str, Any]) -> Choices:
-    from replayscope.api import live
-
-    def follow(session_id: str) -> Feed:
-        return LiveFeed(live.follow(session_id, **server))
-
-    items = [
-        Choice(
-            each.id,
-            joined(
-                each.updated_at and iso(each.updated_at)[:16],
-                each.active_status or "idle",
-                each.agent,
-                each.user,
-            ),
-            partial(follow, each.id),
-        )
-        for each in live.sessions(**server)
-    ]
-    return Choices("Choose a session to follow and record", items)

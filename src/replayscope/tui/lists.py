@@ -56,6 +56,9 @@ class RowList(ScrollView, can_focus=True):
             self.reveal()
         self.refresh()
 
+    def move_to(self, current: int) -> None:
+        self.show(self._count, self._row, current)
+
     def show_lines(self, lines: Lines) -> None:
         self.show(len(lines), lines.__getitem__)
 

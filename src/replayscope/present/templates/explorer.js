@@ -174,9 +174,22 @@ function mountSessions(root, _keys, send) {
   listen(root, {}, (action, value) => send({ action, value }));
   const query = root.querySelector(".rs-query");
   query.addEventListener("input", () => send({ action: "filter", value: query.value }));
+  // Rows keep their places under the pointer, and are not painted again under a pressed button.
+  let [isPressed, pointedAt] = [false, 0];
+  root.addEventListener("pointermove", (event) => {
+    isPressed = event.buttons > 0;
+    if (event.timeStamp < pointedAt + 1000 || !event.target.closest("td")) return;
+    pointedAt = event.timeStamp;
+    send({ action: "point" });
+  });
+  for (const type of ["pointerdown", "pointerup", "pointerleave"]) {
+    root.addEventListener(type, () => {
+      isPressed = type === "pointerdown";
+    });
+  }
   return (view) => {
     root.querySelector(".rs-status").textContent = view.status;
-    root.querySelector(".rs-side").innerHTML = view.side;
+    if (!isPressed) root.querySelector(".rs-side").innerHTML = view.side;
   };
 }
 

@@ -65,6 +65,8 @@ class SessionList:
         if action == "open":
             self._chosen = int(value)
             return str(self._rows[self._chosen]["session_id"])
+        if action == "point":
+            return None
         if action == "filter":
             self._words = value.lower().split()
         elif action == "sort":
@@ -86,7 +88,10 @@ class SessionList:
 
     def view(self, problem: str = "", most: int | None = None) -> Object:
         found = self._matching()
-        rows = [(number, _cells(self._rows[number])) for number in found[: most or self._most]]
+        rows = [
+            (number, [("", cell) for cell in _cells(self._rows[number])])
+            for number in found[: most or self._most]
+        ]
         order = (self._column, self._is_falling)
         table = html.macro(
             "sessions",
@@ -100,7 +105,3 @@ class SessionList:
         total = count_of(len(self._rows), "session")
         count = f"{len(found):,} of {total} match" if self._words else total
         return {"side": table, "status": inert_line(joined(count, problem))}
-
-    def as_html(self) -> str:
-        view = self.view(most=10)
-        return html.remark(view["status"]) + str(view["side"])
