@@ -5,7 +5,7 @@ from functools import partial
 
 import nbconvert
 import pytest
-from helpers import SAMPLES, begun, eventually, message, sse, update
+from helpers import ROOT, SAMPLES, begun, eventually, message, sse, update
 from lab import Notebook, jupyter
 from playwright.sync_api import expect
 
@@ -175,3 +175,15 @@ def test_the_session_list_narrows_sorts_and_opens(notebook):
     expect(listed).to_contain_text(f"1 of {len(names)} sessions match")
     listed.locator("td").first.click()
     expect(opened.output().locator(".rs-entries")).to_contain_text("track_parcel")
+
+
+def test_live_sessions_are_a_list_that_keeps_up(notebook, tmp_path):
+    opened = notebook(
+        f"import sys, replayscope as rs\nsys.path.append({str(ROOT / 'tests')!r})\nfrom sessions import *\n"
+        "server = rs.serve([healthy('fine', 0), hung('bad', 600, begins_after=1)], speed=1).start()",
+        f"rs.explore(rs.follow_all({str(tmp_path)!r}, base_url=server.url, stuck_after=1))",
+    )
+    top = opened.output(1).locator(".rs-sessions tr").nth(1)
+    expect(top).to_contain_text("stuck")
+    top.click()
+    expect(opened.output(1).locator(".rs-entries")).to_contain_text("track_parcel")

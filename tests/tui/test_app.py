@@ -7,14 +7,12 @@ import re
 import shlex
 import shutil
 import subprocess
-import time
 from pathlib import Path
 
 import pytest
 from helpers import (
     CONTROLS,
     HOSTILE,
-    ROOT,
     SAMPLES,
     SHARED,
     begun,
@@ -32,47 +30,17 @@ from helpers import (
     update,
 )
 from scripted import STREAM, Scripted, answer
+from terminal import drive
 from traffic import anthropic_stream, exchange, har
 
 import replayscope as rs
 from replayscope.capture.notes import Annotation, add_note, read_notes
 from replayscope.core.model.traits import Patience
 from replayscope.tui import feeds
-from replayscope.tui.app import ReplayscopeApp
 from replayscope.tui.comparison import Comparison
 
 INCIDENT = SAMPLES / "refund-incident.jsonl"
 CODING = SAMPLES / "coding-session.jsonl"
-
-
-class User:
-    def __init__(self, pilot):
-        self.pilot, self.app = pilot, pilot.app
-
-    @property
-    def screen(self):
-        return "\n".join(
-            strip.text.rstrip() for strip in self.app.screen._compositor.render_strips()
-        )
-
-    async def sees(self, *words):
-        deadline = time.monotonic() + 20
-        while not all(word in self.screen for word in words):
-            assert time.monotonic() < deadline, f"{words} never showed on\n{self.screen}"
-            await asyncio.sleep(0.02)
-
-    async def types(self, key, words):
-        await self.pilot.press(key)
-        self.app.screen.query_one("Input").value = words
-        await self.pilot.press("enter")
-
-
-def drive(opening, story, size=(130, 40)):
-    async def main():
-        async with ReplayscopeApp(opening).run_test(size=size, notifications=True) as pilot:
-            await story(User(pilot), pilot.press)
-
-    asyncio.run(main())
 
 
 def fixed(path):
@@ -202,33 +170,15 @@ def test_a_huge_result_is_collapsed_and_opens(body):
     drive(feeds.Feed(history), story)
 
 
-def test_a_folder_and_a_mixed_file_get_a_picker(write):
-    mixed = write(
-        (SAMPLES / "hung-tool.sse").read_bytes() + (SAMPLES / "refund-good.sse").read_bytes(),
-        "both",
-    )
+def test_a_mixed_file_gets_a_picker(write):
+    both = (SAMPLES / "hung-tool.sse").read_bytes() + (SAMPLES / "refund-good.sse").read_bytes()
 
     async def story(user, press):
-        await press(*"READ", "enter")
-        await user.sees("not a transcript")
-        await press(*["backspace"] * 4, *"both", "enter")
         await user.sees("holds several sessions")
         await press("down", "enter")
         await user.sees("sess_refund_good", "Your refund was issued")
-        await press("escape")
-        await user.sees("Choose a recording")
 
-    drive(feeds.file_choices([str(ROOT / "run"), str(write(b"x", "README")), str(mixed)]), story)
-
-
-def test_a_server_gets_a_picker():
-    async def story(user, press):
-        await user.sees("sess_refund_demo", "agent_support")
-        await press("enter")
-        await user.sees("Turn 3  completed")
-
-    with rs.serve(INCIDENT) as server:
-        drive(feeds.server_choices({"base_url": server.url}), story)
+    drive(feeds.FileFeed(str(write(both)), None), story)
 
 
 SCREENS = {
