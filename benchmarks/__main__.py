@@ -168,9 +168,35 @@ def proxies(_):
     )
 
 
+def fleets(_):
+    table("`follow --all`", "What", "Figure")
+    busy = measure("busy_board")
+    row(
+        "500 sessions on one core",
+        f"{busy['rate']:,.0f} frames a second, at {busy['share']:.0%} of the core",
+    )
+    row("A key on that board is painted in", span(busy["key"]))
+    early, late = (measure("passing_sessions")[name] / 1e6 for name in ("early", "late"))
+    row(
+        "Memory after 1,000 and 10,000 short sessions",
+        f"{early:.0f} and {late:.0f} MB: {late / early:.2f} times",
+    )
+
+
 SECTIONS = {
     each.__name__: each
-    for each in (loading, formats, claude_code, reading, reports, browsers, proxies, others, grid)
+    for each in (
+        loading,
+        formats,
+        claude_code,
+        reading,
+        reports,
+        browsers,
+        proxies,
+        fleets,
+        others,
+        grid,
+    )
 }
 
 if __name__ == "__main__":

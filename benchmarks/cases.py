@@ -10,7 +10,7 @@ from pathlib import Path
 from statistics import mean
 
 import replayscope as rs
-from benchmarks import browsers, programs
+from benchmarks import browsers, fleets, programs
 from benchmarks.programs import AT_EXIT, OUT, memory, p95
 
 
@@ -227,7 +227,7 @@ def sdk_follow(path):
 
 def main(name, *arguments):
     started = time.perf_counter()
-    timed = (vars(programs) | vars(browsers) | globals())[name](*arguments)
+    timed = (vars(programs) | vars(browsers) | vars(fleets) | globals())[name](*arguments)
     Path("/proc/self/clear_refs").write_text("5")  # Forget the set-up's peak.
     before, cpu, began = memory("VmRSS"), time.process_time(), time.perf_counter()
     outcome = timed()

@@ -5,26 +5,41 @@ import re
 import shutil
 import sys
 import tempfile
-from contextlib import contextmanager
+import time
+from contextlib import chdir, contextmanager
+from datetime import UTC, datetime
 from pathlib import Path
 
 from playwright.sync_api import sync_playwright
 
 import replayscope as rs
+from replayscope.net.servers.nvoken.demo import busy_morning
 from replayscope.tui.app import ReplayscopeApp
+from replayscope.tui.board import of_server
 from replayscope.tui.feeds import Feed
 
-IMAGES = Path("docs/images")
+IMAGES = Path("docs/images").resolve()
 INCIDENT = "sample_logs/refund-incident.jsonl"
 
 
-async def terminal(name, source, size, *keys):
-    app = ReplayscopeApp(Feed(rs.load(source)))
+async def terminal(name, opening, size, *keys):
+    app = ReplayscopeApp(opening)
     async with app.run_test(size=size) as pilot:
         await pilot.press(*keys)
         await pilot.pause(0.5)
         picture = re.sub(r"@font-face \{.*?\}", "", app.export_screenshot(), flags=re.DOTALL)
     (IMAGES / f"{name}.svg").write_text(picture, "utf-8")
+
+
+def board():
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        chdir(folder),
+        rs.serve(busy_morning(datetime.now(UTC)), speed=1) as server,
+        rs.follow_all("recordings", base_url=server.url, stuck_after=5) as sessions,
+    ):
+        time.sleep(12)
+        asyncio.run(terminal("board", of_server(sessions), (140, 18)))
 
 
 @contextmanager
@@ -65,8 +80,13 @@ def widget():
 
 if __name__ == "__main__":
     IMAGES.mkdir(exist_ok=True)
-    asyncio.run(terminal("terminal", INCIDENT, (132, 32), "f", "left", "m", "]", "x"))
-    asyncio.run(terminal("coding", "sample_logs/coding-session.jsonl", (140, 46), "o"))
+    asyncio.run(
+        terminal("terminal", Feed(rs.load(INCIDENT)), (132, 32), "f", "left", "m", "]", "x")
+    )
+    asyncio.run(
+        terminal("coding", Feed(rs.load("sample_logs/coding-session.jsonl")), (140, 46), "o")
+    )
+    board()
     report()
     replay()
     widget()
