@@ -21,6 +21,7 @@ from sessions import healthy, hung, silent
 
 import replayscope as rs
 from replayscope.api import fleet as api
+from replayscope.net.fleet import fleet
 from replayscope.net.servers.nvoken.generator import generate
 
 
@@ -217,3 +218,37 @@ def test_a_second_recorder_is_refused_unless_a_notebook_showed_the_first(tmp_pat
         with rs.follow_all(tmp_path, base_url=server.url) as second:
             assert (first.running, second.running) == (False, True)
         shown.close()
+
+
+def test_a_stuck_call_is_told_past_the_cap_and_after_a_restart(tmp_path):
+    with rs.serve([hung(name, 600) for name in "abc"], speed=1) as server:
+        for cap in (2, 200):
+            told = []
+            options = {
+                "max_connections": cap,
+                "stuck_after": 0.5,
+                "on_finding": lambda name, _, told=told: told.append(name),
+            }
+            with rs.follow_all(tmp_path, base_url=server.url, **options):
+                eventually(lambda told=told: sorted(told) == ["a", "b", "c"])
+
+
+def test_a_removed_recording_and_a_failing_list_are_said(tmp_path, monkeypatch, caplog):
+    monkeypatch.setattr(fleet, "_RETRY_AFTER", 0)
+    monkeypatch.setattr(fleet, "_PATIENCE", 0.3)
+    with rs.serve(hung("a", 600), speed=1) as server, rs.follow_all(tmp_path, base_url=server.url):
+        eventually((tmp_path / "a.jsonl").exists)
+        (tmp_path / "a.jsonl").unlink()
+        eventually(
+            lambda: (
+                (tmp_path / "a.jsonl").exists()
+                and b"track_parcel" in (tmp_path / "a.jsonl").read_bytes()
+            )
+        )
+    assert "it was removed" in caplog.text
+    empty = answer({"items": []})
+    with Scripted(
+        {"/v1/sessions": [empty], "/v1/invocations": [empty, empty, answer({}, 503)]}
+    ) as server:
+        with rs.follow_all(tmp_path / "other", base_url=server.url) as sessions:
+            eventually(lambda: "does not give its list" in sessions.status)

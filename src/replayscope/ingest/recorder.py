@@ -123,6 +123,10 @@ class Recorder:
             data, self._unfolded = b"".join(self._unfolded), []
             self._reader.feed(data)
 
+    def check_is_there(self) -> None:
+        if not self._file.closed and not os.fstat(self._file.fileno()).st_nlink:
+            raise ReplayscopeError(f"{self.path}: it was removed while it was being recorded to")
+
     def sync(self) -> None:
         with naming(self.path):
             os.fsync(self._file.fileno())

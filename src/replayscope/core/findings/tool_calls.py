@@ -68,7 +68,10 @@ def _stuck(
         final = log and snapshot.final_of(log)
         end = final.frame if final else first
     began, watched = ledger.time_of(first), timedelta()
-    if connections.spells:
+    is_polled = snapshot.now != snapshot.time and ledger.is_draining(snapshot.frame)
+    if is_polled and end is None and began and snapshot.now:
+        watched = snapshot.now - began
+    elif connections.spells:
         watched = _watched(snapshot, connections, first, end)
     elif end is None and began and snapshot.now and not ledger.has_drained_rows:
         watched = snapshot.now - began

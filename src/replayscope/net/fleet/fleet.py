@@ -23,6 +23,7 @@ MOST_CONNECTIONS = 200
 POLL_EVERY = 0.5
 _POLLS_TO_A_SWEEP, _REMEMBERED = 20, 1000
 _RETRY_AFTER, _TRIES_UNTIL_IDLE = 5.0, 3
+_PATIENCE, _SILENT = 5.0, "the server does not give its list of turns"
 
 
 class Plan(NamedTuple):
@@ -104,6 +105,7 @@ class Fleet:
             await asyncio.sleep(POLL_EVERY)
             polls += 1
             may_end = self._plan.until_idle and not self.members and not self._is_retrying
+            alarm = asyncio.get_running_loop().call_later(_PATIENCE, self._tell, _SILENT)
             try:
                 self._take_turns(await discovery.new_turns())
                 self._save(discovery)
@@ -112,15 +114,22 @@ class Fleet:
             except ReplayscopeError as error:
                 if isinstance(error, LinkError) and error.status in (401, 403):
                     raise
-                if str(error) != self.trouble:
-                    notices.warning("no new session can be found: %s; still trying", error)
-                self.trouble = str(error)
+                self._tell(str(error))
                 continue
-            self.trouble = ""
+            finally:
+                alarm.cancel()
+            self._tell("")
             for session_id in [name for name in self._retries if self._is_due(name)]:
                 self.take(session_id)
             if may_end and not self.members:
                 return
+
+    def _tell(self, trouble: str) -> None:
+        if trouble and trouble != self.trouble:
+            notices.warning("no new session can be found: %s; still trying", trouble)
+        elif self.trouble and not trouble:
+            notices.warning("new sessions are being found again")
+        self.trouble = trouble
 
     def _save(self, discovery: Discovery) -> None:
         self.folder.save(discovery.seen, self.members.keys() | self._retries.keys())

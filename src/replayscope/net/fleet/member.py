@@ -96,6 +96,7 @@ class Member:
             drainer = drainer or Drainer(reads, recorder, self.session_id, Start())
             async with cap.reads:
                 await drainer.cut()
+            recorder.check_is_there()
             self.expect(routes.active_turn(recorder.history.at().session))
             if was_idle and not self.has_work():
                 return
@@ -125,6 +126,7 @@ class Member:
             while not running.done():
                 await asyncio.wait([running], timeout=_LOOK_EVERY)
                 recorder.catch_up()
+                recorder.check_is_there()
                 if self.has_work():
                     idle_since = None
                 elif idle_since is None:

@@ -109,6 +109,12 @@ class Observer:
             self._findings = history.findings
         return structs.replace(self._vitals, heard_at=heard_at)
 
+    def pass_over_the_past(self) -> None:
+        """What a recording already held has been told. A wait that goes on may not have been."""
+        self._findings = [each for each in self._findings if not each.is_ongoing]
+        list(self.news())
+        self._seen = None
+
     def news(self) -> Iterator[Finding]:
         """Each finding once, though a wait's words and frame change when it ends."""
         findings, self._findings = self._findings, []
