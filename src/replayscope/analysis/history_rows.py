@@ -16,12 +16,15 @@ from replayscope.core.json_values import Object, chunks, compact
 from replayscope.core.model import blocks
 from replayscope.core.model.events import Message, Resync
 from replayscope.core.model.facts import NEVER, TurnLog
-from replayscope.core.model.usage import TOKEN_COUNTS, cost_in, prompt_tokens, tokens_in
+from replayscope.core.model.usage import TOKEN_COUNTS, prompt_tokens, tokens_in
 from replayscope.core.query.history import History
 from replayscope.core.wording import clip
 from replayscope.dialects.nvoken.rows import user_of
 from replayscope.present.conversation.turns import first_words
+from replayscope.present.prices import DOLLARS, cost_of
 
+SOURCE = "source"
+"""A column with the file that a row came from."""
 _ROWS_AT_A_TIME = 4000
 
 
@@ -44,8 +47,8 @@ def _within(frames: list[int], first: int, last: int) -> int:
 class HistoryRows:
     """Each method named after a table yields its rows. A column that a row lacks is null."""
 
-    def __init__(self, history: History) -> None:
-        self._history, self._last = history, history.at()
+    def __init__(self, history: History, own_prices: str) -> None:
+        self._history, self._last, self._own_prices = history, history.at(), own_prices
         self.file = printable_name(history.source)
         self.session = history.session_id or self.file
 
@@ -77,6 +80,8 @@ class HistoryRows:
         yield {
             "format": self._history.traits.format,
             "prompt": next(filter(None, map(first_words, self._last.turn_logs[:3])), None),
+            "project": self._history.traits.folder or None,
+            "branch": self._history.traits.branch or None,
             "user": user_of(self._last.session),
             "metadata": None if metadata is None else compact(metadata),
             "reconnects": len(self._connects) - 1 if self._connects else None,
@@ -151,6 +156,7 @@ class HistoryRows:
             calls = self._last.model_calls_of(log)
             for call in calls:
                 is_one_request = bool(log.model_calls) or tokens_in(call.usage, "model_calls") == 1
+                cost = cost_of(call, self._own_prices)
                 first_preview = _first_preview(log) if len(calls) == 1 else None
                 yield {
                     "model_call_id": call.id or f"{self.session}/{call.key}",
@@ -167,7 +173,7 @@ class HistoryRows:
                     **{name: tokens_in(call.usage, name) for name in TOKEN_COUNTS},
                     "context_tokens": call.context_tokens
                     or (prompt_tokens(call.usage) if is_one_request else None),
-                    "cost": cost_in(call.usage),
+                    "cost": cost[0] if cost and cost[1] == DOLLARS else None,
                 }
 
     def changes(self) -> Iterator[Object]:
@@ -306,13 +312,14 @@ def _first_preview(log: TurnLog) -> datetime | None:
 class Columns:
     """Gathers a table's rows. They are packed as they come, since dicts take far more room."""
 
-    def __init__(self, name: str) -> None:
-        self._name, self._schema = name, ROW_SCHEMAS[name]
+    def __init__(self, name: str, *, with_source: bool = False) -> None:
+        self._name, self._schema = name, dict(ROW_SCHEMAS[name])
+        self._schema |= {SOURCE: pl.String()} if with_source else {}
         self._values: dict[str, list[Any]] = {column: [] for column in self._schema}
         self._packed: list[pl.DataFrame] = []
 
     def add(self, source: HistoryRows) -> None:
-        shared = {"session_id": source.session, "file": source.file}
+        shared = {"session_id": source.session, "file": source.file, SOURCE: source.file}
         for rows in chunks(source.rows(self._name), _ROWS_AT_A_TIME):
             for column, values in self._values.items():
                 if column in shared:

@@ -15,14 +15,15 @@ def _schema(**columns: pl.DataType) -> pl.Schema:
 
 _TOKENS = dict.fromkeys(TOKEN_COUNTS, Int)
 _PLACE = {"thread_id": Text, "withdrawn_frame": Int}
-SPENT = (*TOKEN_COUNTS, "cost")
+SPENT = (*TOKEN_COUNTS, "cost", "unpriced_tokens")
+_COST = {"cost": Float, "unpriced_tokens": Int}
 
 SCHEMAS = {
     "sessions": _schema(
         format=Text, files=pl.List(Text), agent=Text, user=Text, metadata=Text,
         started_at=Time, ended_at=Time, turns=Int, failed_turns=Int, messages=Int, tool_calls=Int,
         tool_errors=Int, retries=Int, resyncs=Int, reconnects=Int, discarded_chars=Int, **_TOKENS,
-        cost=Float, errors=Int, warnings=Int,
+        **_COST, errors=Int, warnings=Int, project=Text, branch=Text,
     ),
     "turns": _schema(
         turn_id=Text, number=Int, frame=Int, status=Text, stop_reason=Text, error_code=Text,
@@ -30,17 +31,17 @@ SCHEMAS = {
         queued_at=Time, started_at=Time, ended_at=Time, queue_time=Span,
         time_to_first_preview=Span, duration=Span, attempts=Int, retries=Int, resyncs=Int,
         reconnects=Int, discarded_chars=Int, messages=Int, tool_calls=Int, tool_errors=Int,
-        **_TOKENS, cost=Float,
+        **_TOKENS, **_COST,
     ),
     "threads": _schema(
         thread_id=Text, parent_thread_id=Text, call_id=Text, title=Text, started_at=Time,
         ended_at=Time, messages=Int, tool_calls=Int, tool_errors=Int, model_calls=Int, **_TOKENS,
-        cost=Float,
+        **_COST,
     ),
     "model_calls": _schema(
         model_call_id=Text, thread_id=Text, turn_id=Text, frame=Int, served_model=Text,
         http_status=Int, stop_reason=Text, sent_at=Time, time_to_first_byte=Span,
-        time_to_first_preview=Span, duration=Span, **_TOKENS, context_tokens=Int, cost=Float,
+        time_to_first_preview=Span, duration=Span, **_TOKENS, context_tokens=Int, **_COST,
     ),
     "changes": _schema(
         turn_id=Text, frame=Int, revision=Int, status=Text, occurred_at=Time,
@@ -80,7 +81,14 @@ TABLES = tuple(SCHEMAS)
 
 ROW_SCHEMAS = SCHEMAS | {
     "sources": _schema(
-        file=Text, format=Text, user=Text, metadata=Text, reconnects=Int, prompt=Text
+        file=Text,
+        format=Text,
+        user=Text,
+        metadata=Text,
+        reconnects=Int,
+        prompt=Text,
+        project=Text,
+        branch=Text,
     ),
     "message_keys": _schema(
         turn_id=Text, thread_id=Text, sequence=Int, agent=Text, created_at=Time

@@ -12,7 +12,7 @@ from replayscope.core.errors import ReplayscopeError
 from replayscope.core.model.events import MAIN
 
 LATER_TABLES = ("threads", "model_calls")
-LATER_COLUMNS = ("thread_id", "withdrawn_frame")
+LATER_COLUMNS = ("thread_id", "withdrawn_frame", "unpriced_tokens", "project", "branch")
 
 
 @contextmanager
@@ -66,7 +66,7 @@ class Dataset:
             return self.table(name)
         if name == "threads":
             return self.table("sessions").select("session_id")
-        turns = self.table("turns").filter(pl.any_horizontal(pl.col(SPENT).is_not_null()))
+        turns = self.table("turns").filter(pl.any_horizontal(pl.col(SPENT[:-1]).is_not_null()))
         return turns.with_columns(
             model_call_id=pl.format("{}/{}", "session_id", "turn_id"),
             sent_at=pl.coalesce("queued_at", "started_at"),

@@ -9,6 +9,7 @@ from replayscope.analysis.schemas import SCHEMAS, SPENT, check_table
 from replayscope.core.model.events import FINAL_STATUSES
 from replayscope.core.model.usage import PROMPT_COUNTS
 from replayscope.core.query.history import History
+from replayscope.present.prices import own_prices
 
 RowsOf = Callable[[str], pl.LazyFrame]
 SUMMARY_ROWS = (
@@ -42,6 +43,10 @@ def total(name: str) -> pl.Expr:
 def unite(name: str, rows_of: RowsOf) -> pl.LazyFrame:
     check_table(name)
     return _as_published(name, _united(name, rows_of))
+
+
+def count_saved(rows_of: RowsOf) -> pl.LazyFrame:
+    return rows_of("message_keys").unique(_MESSAGE).select(pl.len())
 
 
 def _as_published(name: str, rows: pl.LazyFrame) -> pl.LazyFrame:
@@ -81,13 +86,15 @@ def _model_calls(rows_of: RowsOf) -> pl.LazyFrame:
     is_whole_turn = pl.col("model_call_id") == pl.format("{}/{}", "session_id", "turn_id")
     # Some servers give many replies one id, but a true copy has the same prompt too.
     prompt = pl.when(~is_own).then(pl.struct("served_model", *PROMPT_COUNTS)).alias("prompt")
+    tokens = pl.sum_horizontal(*PROMPT_COUNTS, "output_tokens")
+    unpriced = pl.when(pl.col("cost").is_null()).then(tokens).otherwise(0)
     return (
         rows_of("model_calls")
         .with_row_index("order")
         .filter(
             ~is_whole_turn | is_own.all().over(_TURN)
         )  # An old export's sums give way to calls.
-        .with_columns(prompt)
+        .with_columns(prompt, unpriced_tokens=unpriced)
         .join(ends, "session_id", "left")
         .sort(
             "output_tokens",
@@ -171,7 +178,7 @@ def _sessions(rows_of: RowsOf) -> pl.LazyFrame:
         rows_of("sources")
         .group_by("session_id")
         .agg(
-            pl.col("format", "user", "metadata").drop_nulls().first(),
+            pl.col("format", "user", "metadata", "project", "branch").drop_nulls().first(),
             total("reconnects"),
             files=pl.col("file"),
         )
@@ -230,7 +237,7 @@ class HistoryTables:
 
     def __init__(self, history: History) -> None:
         self.frames = len(history)
-        self._rows = HistoryRows(history)
+        self._rows = HistoryRows(history, own_prices())
         self._built: dict[str, pl.DataFrame] = {}
 
     def _rows_of(self, name: str) -> pl.LazyFrame:

@@ -104,9 +104,8 @@ class History(core_history.History):
         from replayscope.present.media import html
 
         last, findings = self.at(), self.findings
-        turns = list(last.turns)
-        statuses, usages = [turn.status for turn in turns], [turn.usage for turn in turns]
-        facts = html.facts_html(overview.facts(statuses, usages, len(last.messages), findings))
+        statuses, calls = [turn.status for turn in last.turns], last.model_calls
+        facts = html.facts_html(overview.facts(statuses, calls, len(last.messages), findings))
         return html.styled(
             html.remark(self._title()), facts, html.findings_html(findings, 10) if findings else ""
         )

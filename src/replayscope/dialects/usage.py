@@ -8,8 +8,15 @@ from msgspec import structs
 from replayscope.core.json_values import Object, objects_in
 from replayscope.core.model.blocks import string_field
 from replayscope.core.model.events import ModelCall
-from replayscope.core.model.usage import TOKEN_COUNTS, prompt_tokens, summed, with_cost
+from replayscope.core.model.usage import (
+    LONG_CACHE_WRITES,
+    TOKEN_COUNTS,
+    prompt_tokens,
+    summed,
+    with_cost,
+)
 
+_LONG_WRITES = "cache_creation.ephemeral_1h_input_tokens"
 _NUMERAL = re.compile(r"[0-9]+(?:\.[0-9]+)?").fullmatch
 
 
@@ -57,6 +64,8 @@ def _anthropic_counts(usage: Object) -> Object:
         not {"input_tokens", "output_tokens"} <= counts.keys()
     ):  # A gateway may write `5.0` or `"5"`.
         counts = {name: n for name in TOKEN_COUNTS if (n := _count(usage, name)) is not None}
+    if usage.get("cache_creation") and (n := _count(usage, _LONG_WRITES)):
+        counts[LONG_CACHE_WRITES] = n
     if usage.get("output_tokens_details"):
         thinking = _count(usage, "output_tokens_details.thinking_tokens")
         counts |= {} if thinking is None else {"reasoning_tokens": thinking}

@@ -5,15 +5,15 @@ from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
-from replayscope.core.json_values import Object
-from replayscope.core.model.events import Message
+from replayscope.core.model.events import Message, ModelCall
 from replayscope.core.model.findings import SEVERITIES, Finding
-from replayscope.core.model.usage import cost_in, currency_in, prompt_tokens, tokens_in
+from replayscope.core.model.usage import prompt_tokens, tokens_in
 from replayscope.core.query.history import History
 from replayscope.core.query.snapshot import Snapshot
 from replayscope.core.query.window import Window
 from replayscope.core.times import as_utc
-from replayscope.core.wording import clip, count_of
+from replayscope.core.wording import count_of
+from replayscope.present.prices import bill_of
 from replayscope.present.text import joined
 
 _IMAGE = re.compile(rb'"type"\s*:\s*"(?:input_)?image(?:_url)?"').search
@@ -34,23 +34,15 @@ def total(values: Sequence[float | None]) -> float | None:
     return sum(known) if known else None
 
 
-def cost_text(usages: Sequence[Object | None]) -> str:
-    """Empty if none is known. Currencies are never added together."""
-    sums: dict[str, float] = {}
-    for usage in usages:
-        if usage and (cost := cost_in(usage)) is not None:
-            sums[currency_in(usage)] = sums.get(currency_in(usage), 0) + cost
-    return " + ".join(f"{cost:,.4f} {clip(currency, 12)}" for currency, cost in sums.items())
-
-
 def facts(
     statuses: Sequence[str | None],
-    usages: Sequence[Object | None],
+    calls: Sequence[ModelCall],
     messages: int,
     findings: Sequence[Finding],
 ) -> list[tuple[str, str]]:
     """Of some turns."""
     counts = Counter(status or "with no status" for status in statuses)
+    usages = [call.usage for call in calls]
     tokens = [
         total(list(map(prompt_tokens, usages))),
         total([tokens_in(usage, "output_tokens") for usage in usages]),
@@ -59,7 +51,7 @@ def facts(
         ("Turns", ", ".join(f"{n:,} {status}" for status, n in counts.most_common()) or "none"),
         ("Messages", f"{messages:,}"),
         ("Tokens in / out", " / ".join("unknown" if n is None else f"{n:,}" for n in tokens)),
-        ("Estimated cost", cost_text(usages) or "unknown"),
+        ("Estimated cost", str(bill_of(calls)) or "unknown"),
         ("Findings", severity_counts(findings)),
     ]
 

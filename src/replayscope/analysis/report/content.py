@@ -24,7 +24,7 @@ from replayscope.analysis.report.timeline import timeline, turn_weights, waterfa
 from replayscope.analysis.report.troubles import banner, call_name, call_outcome
 from replayscope.capture.notes import Annotation
 from replayscope.core.diff.align import word_changes
-from replayscope.core.json_values import Object
+from replayscope.core.model.events import ModelCall
 from replayscope.core.model.facts import NEVER, TurnLog
 from replayscope.core.model.findings import SEVERITIES
 from replayscope.core.model.usage import prompt_tokens, summed, tokens_in
@@ -34,6 +34,7 @@ from replayscope.core.wording import span_text
 from replayscope.present import overview
 from replayscope.present.changes import in_context
 from replayscope.present.conversation.conversation import Conversation
+from replayscope.present.prices import bill_of
 from replayscope.present.steps import mark_line
 from replayscope.present.text import SEVERITY_LOOKS
 
@@ -142,28 +143,39 @@ def _gaps(facts: Postmortem) -> Iterator[Element]:
     yield Bullets([[spot] for spot in overview.blind_spots(facts.history, facts.history.at())])
 
 
-def _usage_of(facts: Postmortem, log: TurnLog) -> Object | None:
-    """Only of the model calls in the window, where the format tells them apart."""
-    if facts.window.is_whole or not log.model_calls:
-        return facts.turn(log).usage
-    calls = facts.last.model_calls_of(log)
-    return summed([call.usage for call in calls if facts.window.holds_frame(call.frame)])
+def _calls_of(facts: Postmortem, log: TurnLog) -> list[ModelCall]:
+    """Only those in the window, where the format tells them apart."""
+    calls, window = facts.last.model_calls_of(log), facts.window
+    return [
+        c for c in calls if window.is_whole or not log.model_calls or window.holds_frame(c.frame)
+    ]
 
 
 def _usage(facts: Postmortem) -> Iterator[Element]:
     shown, rows = kept(facts.logs, _MOST, turn_weights(facts)), []
     for log in shown:
-        turn, usage = facts.turn(log), _usage_of(facts, log)
+        turn, calls = facts.turn(log), _calls_of(facts, log)
+        usage = summed([call.usage for call in calls])
         names = ("cache_read_input_tokens", "output_tokens", "reasoning_tokens")
         counts = (prompt_tokens(usage), *(tokens_in(usage, name) for name in names))
         numbers = ("" if count is None else f"{count:,}" for count in counts)
-        cells = (turn.status or "", span_text(turn.duration), *numbers, overview.cost_text([usage]))
+        cells = (turn.status or "", span_text(turn.duration), *numbers, str(bill_of(calls)))
         rows.append([_turn(facts, log.id), *map(_time, cells)])
     yield Heading("Usage", "usage")
     yield Paragraph(["Tokens in are the whole prompt. An empty cell is not known."], "muted")
     yield from left_out(len(facts.logs), len(shown), "turns")
     yield Table(
-        ["Turn", "Status", "Took", "Tokens in", "Cached", "Tokens out", "Reasoning", "Cost"], rows
+        [
+            "Turn",
+            "Status",
+            "Took",
+            "Tokens in",
+            "Cached",
+            "Tokens out",
+            "Reasoning",
+            "Estimated cost",
+        ],
+        rows,
     )
 
 
@@ -181,12 +193,12 @@ def describe(
     after, until = window.first.moment, window.last.moment
     notes = [n for n in notes if after < n.moment <= until or n.moment == after == (0, 0)]
     statuses = [facts.turn(log).status for log in facts.logs]
-    usages = [_usage_of(facts, log) for log in facts.logs]
+    calls = [call for log in facts.logs for call in _calls_of(facts, log)]
     standing = sum(map(facts.last.holds, window.messages))
     conversation = Conversation(history, facts.last, discarded=True, tidy=tidy, window=window)
     elements = [
         banner(facts),
-        Facts(overview.facts(statuses, usages, standing, facts.findings)),
+        Facts(overview.facts(statuses, calls, standing, facts.findings)),
         *_vanished(facts),
         *_calls(facts),
         *_notes(facts, notes),

@@ -19,6 +19,7 @@ class Traits(Struct, frozen=True):
     """People know its turns by their ids."""
     folder: str = ""
     """Where the agent worked."""
+    branch: str = ""
     is_proxied: bool = False
     """It holds an app's own requests, as they passed."""
 

@@ -6,6 +6,8 @@ from replayscope.core.json_values import Object
 
 PROMPT_COUNTS = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens")
 TOKEN_COUNTS = (PROMPT_COUNTS[0], "output_tokens", *PROMPT_COUNTS[1:], "reasoning_tokens")
+LONG_CACHE_WRITES = "cache_creation_1h_input_tokens"
+"""The part of the cache writes that is kept for an hour, and costs more."""
 
 
 def tokens_in(usage: Object | None, name: str) -> int | None:
@@ -40,7 +42,7 @@ def summed(usages: Sequence[Object | None]) -> Object | None:
         return known[0] if known else None
     total: Object = {}
     for usage in known:
-        for name in TOKEN_COUNTS:
+        for name in (*TOKEN_COUNTS, LONG_CACHE_WRITES):
             if type(count := usage.get(name)) is int:
                 total[name] = total.get(name, 0) + count
     costs = [cost for cost in map(cost_in, known) if cost is not None]

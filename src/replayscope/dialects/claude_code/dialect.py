@@ -73,6 +73,7 @@ class ClaudeCode(Dialect):
         self._told_thread: str | None = None
         self._links_parents = False
         self._folder: str | None = None
+        self._branch = ""
 
     @classmethod
     def recognises(cls, event: str, payload: Object) -> bool:
@@ -93,6 +94,7 @@ class ClaudeCode(Dialect):
             starts_midway,
             ASKS_A_PERSON,
             folder=self._folder or "",
+            branch=self._branch,
         )
 
     def session_of(self, payload: Object) -> str | None:
@@ -121,7 +123,9 @@ class ClaudeCode(Dialect):
         time = parse_time(line.timestamp) if type(line.timestamp) is str else None
         if line.type in TALK and line.message:
             if self._folder is None:
-                self._folder = string_field(load_object(data) or {}, "cwd") or ""
+                first = load_object(data) or {}
+                self._folder = string_field(first, "cwd") or ""
+                self._branch = string_field(first, "gitBranch") or ""
             out.append(self._talk(line, line.message, time))
         else:
             out.append(self._bookkeeping(line, data, time))
