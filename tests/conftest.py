@@ -4,10 +4,13 @@ import pytest
 
 
 @pytest.fixture(autouse=True)
-def _own_environment(tmp_path, monkeypatch):
+def _own_environment(tmp_path, tmp_path_factory, monkeypatch):
     for name in ("BASE_URL", "API_KEY", "SCOPE_TENANT_KEY", "SCOPE_USER_KEY"):
         monkeypatch.delenv(f"NVOKEN_{name}", raising=False)
     monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path / "data"))
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
+    for name in ("REPLAYSCOPE_CATALOG", "REPLAYSCOPE_PRICES"):
+        monkeypatch.delenv(name, raising=False)
 
 
 @pytest.fixture

@@ -3,50 +3,47 @@
 import io
 import os
 import warnings
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import BrokenExecutor, Executor, as_completed
+from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import Executor
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from tempfile import NamedTemporaryFile
+from typing import Any
 
 import polars as pl
+from msgspec import Struct, msgpack
+from xxhash import xxh3_64_hexdigest
 
-from replayscope.analysis.history_rows import Columns, HistoryRows
+from replayscope.analysis.history_rows import SOURCE, Columns, HistoryRows
 from replayscope.analysis.schemas import check_table
 from replayscope.analysis.stored import Dataset
-from replayscope.analysis.tables import SUMMARY_ROWS, unite
-from replayscope.capture.files import StrPath
+from replayscope.analysis.tables import SUMMARY_ROWS, count_saved, unite
+from replayscope.analysis.workers import Failure, Workers
+from replayscope.capture import catalog
+from replayscope.capture.catalog import Stamp, stamp_of
+from replayscope.capture.files import StrPath, naming, printable_name
 from replayscope.capture.folders import expand, is_stream
 from replayscope.core.errors import ReplayscopeError
 from replayscope.core.query.history import History
 from replayscope.core.wording import count_of
 from replayscope.ingest.loading import read_sessions
 from replayscope.present.overview import damage_in
-from replayscope.present.progress import progress_bar
+from replayscope.present.prices import own_prices
 from replayscope.redaction.redactor import Redactor
 
-_BYTES_IN_A_TASK = 16 * 2**20
-_WORTH_STARTING_WORKERS = 40 * 2**20
-_BYTES_PER_FILE = 50_000
-"""What opening a file costs, as the bytes that could be read in the same time."""
+Task = Sequence[tuple[str, str | History]]
 
 
-class Failure(NamedTuple):
-    file: str
-    message: str
+class _Gathered(Struct, array_like=True):
+    """What a worker makes of some files, and the catalog keeps."""
 
-
-class _Gathered(NamedTuple):
+    files: list[bytes]
     tables: dict[str, bytes]
-    failures: list[Failure]
-    damage: list[str]
-
-
-Task = list[tuple[str, str | History]]
-"""Each a name to show, with a path that works from any working directory or a loaded history."""
-Work = Callable[[Task], _Gathered]
-Advance = Callable[[int], None]
+    """As Parquet or, with a scratch folder, as the path of a Parquet file there."""
+    failures: list[tuple[bytes, bytes]]
+    damage: list[tuple[bytes, bytes]]
+    """Each with its file. Names need not be UTF-8, so these are bytes."""
 
 
 def _histories(shown: str, source: str | History) -> Iterator[History]:
@@ -56,57 +53,53 @@ def _histories(shown: str, source: str | History) -> Iterator[History]:
             yield History(history, shown)  # The others hold only a title, or the like.
 
 
-def _work(task: Task, names: Sequence[str], redactor: Redactor | None) -> _Gathered:
-    columns = {name: Columns(name) for name in names}
-    failures, damage = [], []
+def _work(
+    task: Task, names: Sequence[str], redactor: Redactor | None, prices: str, scratch: str | None
+) -> tuple[list[Stamp | None], _Gathered]:
+    columns = {name: Columns(name, with_source=True) for name in names}
+    gathered, stamps = _Gathered([os.fsencode(shown) for shown, _ in task], {}, [], []), []
     for shown, source in task:
+        stamps.append(stamp_of(source, shown) if isinstance(source, str) else None)
         try:
             for history in _histories(shown, source):
-                damage += damage_in(history)
-                rows = HistoryRows(redactor.redact(history) if redactor else history)
+                gathered.damage += [
+                    (os.fsencode(shown), os.fsencode(d)) for d in damage_in(history)
+                ]
+                rows = HistoryRows(redactor.redact(history) if redactor else history, prices)
                 for name in names:
                     columns[name].add(rows)
         except ReplayscopeError as error:
-            failures.append(Failure(shown, str(error).replace(str(source), shown, 1)))
-    packed = {}
+            message = str(error).replace(str(source), shown, 1)
+            gathered.failures.append((os.fsencode(shown), os.fsencode(message)))
+            stamps[-1] = stamps[-1] if _is_the_files_fault(error) else None
     for name in names:
         buffer = io.BytesIO()
-        frame = columns.pop(name).frame()
-        frame.write_parquet(buffer, compression="lz4", statistics=False)
-        packed[name] = buffer.getvalue()
-    return _Gathered(packed, failures, damage)
+        columns.pop(name).frame().write_parquet(buffer, compression="lz4", statistics=False)
+        gathered.tables[name] = buffer.getvalue()
+        if scratch:
+            with (
+                naming(scratch),
+                NamedTemporaryFile(dir=scratch, suffix=".parquet", delete=False) as file,
+            ):
+                file.write(gathered.tables[name])
+            gathered.tables[name] = os.fsencode(file.name)
+    return stamps, gathered
 
 
-def _cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+def _narrow(gathered: _Gathered, files: list[str]) -> None:
+    wanted, printed = set(map(os.fsencode, files)), list(map(printable_name, files))
+    gathered.files = [each for each in gathered.files if each in wanted]
+    gathered.failures = [each for each in gathered.failures if each[0] in wanted]
+    gathered.damage = [each for each in gathered.damage if each[0] in wanted]
+    for name, data in gathered.tables.items():
+        rows = pl.read_parquet(data).filter(pl.col(SOURCE).is_in(printed))
+        rows.write_parquet(buffer := io.BytesIO(), compression="lz4", statistics=False)
+        gathered.tables[name] = buffer.getvalue()
 
 
-def _run(
-    work: Work, tasks: list[Task], executor: Executor | None, advance: Advance
-) -> list[_Gathered]:
-    if executor is None:
-        results = []
-        for task in tasks:
-            results.append(work(task))
-            advance(len(task))
-        return results
-    futures = {executor.submit(work, task): len(task) for task in tasks}
-    try:
-        for future in as_completed(futures):
-            advance(futures[future])
-        return [future.result() for future in futures]
-    except BrokenExecutor:
-        raise ReplayscopeError("a worker was killed, perhaps for lack of memory") from None
-    finally:
-        for future in futures:
-            future.cancel()
-
-
-def _local_workers(count: int) -> Executor:
-    import loky  # Unlike multiprocessing, it never runs the caller's script again.
-
-    pool: Executor = loky.get_reusable_executor(count, timeout=30, env={"POLARS_MAX_THREADS": "1"})
-    return pool
+def _is_the_files_fault(error: ReplayscopeError) -> bool:
+    """And not the system's, which may pass."""
+    return not isinstance(error.__context__, OSError)
 
 
 class Scan:
@@ -121,9 +114,13 @@ class Scan:
         progress: bool = True,
         redactor: Redactor | None = None,
         tables: Sequence[str] = (),
+        scratch: StrPath | None = None,
     ) -> None:
         given = [each for each in sources if not isinstance(each, History)]
-        self._loaded: Task = [(h.source, h) for h in sources if isinstance(h, History)]
+        self._roots = [os.fspath(each) for each in given]
+        self._loaded: list[tuple[str, History]] = [
+            (h.source, h) for h in sources if isinstance(h, History)
+        ]
         self._datasets = [Dataset(Path(p)) for p in given if Path(p, "sessions.parquet").is_file()]
         stored = {file for dataset in self._datasets for file in dataset.files.values()}
         self.damage: list[str] = []
@@ -136,9 +133,13 @@ class Scan:
                 self._loaded += [(file, history) for history in read_sessions(file)]
             except ReplayscopeError as error:
                 self.errors.append(Failure(file, str(error)))
-        self._executor, self._workers, self._progress = executor, workers, progress
-        self._redactor = redactor
-        self._packed: dict[str, list[bytes]] = {}
+        # Placeholders are numbered as secrets are met, so one redactor must meet them all.
+        self._workers = (
+            Workers(None, 1, progress) if redactor else Workers(executor, workers, progress)
+        )
+        self._redactor, self._prices = redactor, own_prices()
+        self._scratch = scratch and os.path.abspath(scratch)
+        self._rows: dict[str, pl.LazyFrame] = {}
         if redactor and self._datasets:
             raise ReplayscopeError("tables cannot be redacted; export again from the transcripts")
         if redactor:
@@ -146,41 +147,57 @@ class Scan:
         self._read([*SUMMARY_ROWS, *(t for t in tables if t not in ("sessions", *SUMMARY_ROWS))])
 
     def _teach(self, redactor: Redactor) -> None:
-        for shown, source in [*zip(self._on_disk, self._on_disk, strict=True), *self._loaded]:
+        task: Task = [*zip(self._on_disk, self._on_disk, strict=True), *self._loaded]
+        for shown, source in task:
             with suppress(ReplayscopeError):  # The reading that follows reports it.
                 for history in _histories(shown, source):
                     redactor.learn(history)
 
+    def _gather(self, names: list[str]) -> tuple[list[_Gathered], bool]:
+        """Also whether they hold just our files, in order."""
+        scratch = self._scratch or None
+        work = partial(
+            _work, names=names, redactor=self._redactor, prices=self._prices, scratch=scratch
+        )
+        is_kept = names == list(SUMMARY_ROWS) and not (self._redactor or scratch)
+        kind = f"rows {xxh3_64_hexdigest(self._prices.encode())}"
+        entries = catalog.find(kind, self._on_disk, self._roots) if is_kept else []
+        known = {file for entry in entries for file in entry.shown}
+        made = self._workers.run(work, [file for file in self._on_disk if file not in known])
+        catalog.keep(kind, [(stamps, msgpack.encode(each)) for stamps, each in made if is_kept])
+        found = [each for _, each in made]
+        for entry in entries:
+            found.append(gathered := msgpack.decode(entry.data, type=_Gathered))
+            if entry.has_others:
+                _narrow(gathered, entry.shown)
+        places = {os.fsencode(file): place for place, file in enumerate(self._on_disk)}
+        found.sort(key=lambda each: places[each.files[0]])
+        is_in_order = [file for each in found for file in each.files] == list(places)
+        return [*found, work(self._loaded)[1]] if self._loaded or not found else found, is_in_order
+
     def _read(self, names: list[str]) -> None:
-        costs = [
-            _BYTES_PER_FILE + (os.path.getsize(f) if os.path.isfile(f) else 0)
-            for f in self._on_disk
-        ]
-        workers = self._workers or (_cores() if sum(costs) > _WORTH_STARTING_WORKERS else 1)
-        tasks: list[Task] = [[]]
-        size, room = 0, min(_BYTES_IN_A_TASK, sum(costs) / (workers * 8))
-        for file, cost in zip(self._on_disk, costs, strict=True):
-            if size > max(room, _BYTES_IN_A_TASK / 16):
-                tasks.append([])
-                size = 0
-            tasks[-1].append((file, os.path.abspath(file)))
-            size += cost
-        work = partial(_work, names=names, redactor=self._redactor)
-        # Placeholders are numbered as secrets are met, so one redactor must meet them all.
-        executor = None
-        if self._redactor is None:
-            is_shared = workers > 1 and len(tasks) > 1
-            executor = self._executor or (_local_workers(workers) if is_shared else None)
-        with progress_bar(
-            "Reading", len(self.files), wanted=self._progress and len(self.files) > 20
-        ) as advance:
-            results = _run(work, tasks, executor, advance)
-        results += [work(self._loaded)] if self._loaded else []
+        found, is_in_order = self._gather(names)
+        places = {file: place for place, file in enumerate(self._on_disk)}
         for name in names:
-            self._packed[name] = [result.tables[name] for result in results]
-        fresh = [f for result in results for f in result.failures if f not in self.errors]
+            parts: Any = [each.tables[name] for each in found]
+            rows = pl.scan_parquet(
+                list(map(os.fsdecode, parts)) if self._scratch else parts, glob=False
+            )
+            if not is_in_order:
+                printed = {printable_name(file): place for file, place in places.items()}
+                place = pl.col(SOURCE).replace_strict(printed, default=len(places))
+                rows = rows.sort(place, maintain_order=True)
+            self._rows[name] = rows.drop(SOURCE)
+
+        def in_order(pairs: Iterable[tuple[bytes, bytes]]) -> list[Failure]:
+            said = (Failure(*map(os.fsdecode, pair)) for pair in pairs)
+            return sorted(said, key=lambda each: places.get(each.file, len(places)))
+
+        fresh = [
+            f for f in in_order(p for each in found for p in each.failures) if f not in self.errors
+        ]
         self.errors += fresh
-        self.damage = [each for result in results for each in result.damage]
+        self.damage = [each.message for each in in_order(p for each in found for p in each.damage)]
         if fresh:
             listed = "".join(f"\n  {failure.message}" for failure in fresh[:10])
             message = (
@@ -189,11 +206,9 @@ class Scan:
             warnings.warn(message, ScanWarning, stacklevel=4)
 
     def _rows_of(self, name: str) -> pl.LazyFrame:
-        if name not in self._packed:
+        if name not in self._rows:
             self._read([name])
-        return pl.concat(
-            [pl.scan_parquet(self._packed[name]), *(d.rows(name) for d in self._datasets)]
-        )
+        return pl.concat([self._rows[name], *(each.rows(name) for each in self._datasets)])
 
     def table(self, name: str) -> pl.LazyFrame:
         """Tables that hold text or frames cost another pass over the files when first asked for."""
@@ -202,6 +217,9 @@ class Scan:
         if is_one_export and self._datasets[0].is_current:
             return self._datasets[0].table(name)
         return unite(name, self._rows_of)
+
+    def count_messages(self) -> int:
+        return int(count_saved(self._rows_of).collect().item())
 
     def __len__(self) -> int:
         return int(

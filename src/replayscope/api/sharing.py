@@ -3,8 +3,10 @@
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Executor
+from contextlib import ExitStack
 from itertools import chain
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 from msgspec import structs
@@ -14,7 +16,7 @@ from replayscope.analysis.report.html import report_html
 from replayscope.analysis.report.markdown import report_markdown
 from replayscope.api.history import History, as_history, load, load_all
 from replayscope.capture import writers
-from replayscope.capture.files import StrPath
+from replayscope.capture.files import StrPath, naming
 from replayscope.capture.folders import expand
 from replayscope.capture.notes import read_notes
 from replayscope.capture.output import replacing
@@ -137,12 +139,22 @@ def _write_tables(
     from replayscope.analysis.schemas import TABLES
 
     paths = [each.source if isinstance(each, core.History) else each for each in sources]
-    scan = Scan(sources, executor=executor, redactor=redactor, tables=TABLES)
-    errors = [failure.message for failure in scan.errors]
-    if errors and not len(scan):
-        raise ReplayscopeError(errors[0])
-    with replacing(out, inputs=[*paths, *scan.files], force=force, is_ours=is_our_table) as draft:
-        write_dataset(scan, draft, format)
+    with ExitStack() as stack:
+        scratch = None
+        if executor:  # Its workers write their shares beside the output.
+            with naming(out):
+                (beside := Path(out).absolute().parent).mkdir(parents=True, exist_ok=True)
+                scratch = stack.enter_context(
+                    TemporaryDirectory(prefix=".replayscope-", dir=beside)
+                )
+        scan = Scan(sources, executor=executor, redactor=redactor, tables=TABLES, scratch=scratch)
+        errors = [failure.message for failure in scan.errors]
+        if errors and not len(scan):
+            raise ReplayscopeError(errors[0])
+        with replacing(
+            out, inputs=[*paths, *scan.files], force=force, is_ours=is_our_table
+        ) as draft:
+            write_dataset(scan, draft, format)
     return errors, scan.damage
 
 

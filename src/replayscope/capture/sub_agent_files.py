@@ -59,11 +59,25 @@ def _beside(folder: Path, changed_at: int) -> tuple[dict[str | None, list[Path]]
     return found, empty
 
 
-def sub_agent_logs(log: Path, head: bytes) -> list[Path]:
-    """Those of the session whose own log this is, given how it begins."""
+def parent_session(head: bytes) -> str | None:
+    """Its session's id, or "" for none; None if such a file cannot have sub-agents."""
     session, is_side = _session_and_side(head)
     if is_side or head.startswith(b'{"format"') or not head.lstrip().startswith(b"{"):
-        return []
+        return None
+    return session or ""
+
+
+def parent_session_in(log: str) -> str | None:
+    return parent_session(_head(Path(log)))
+
+
+def sub_agent_logs(log: Path, head: bytes) -> list[Path]:
+    """Those of the session whose own log this is, given how it begins."""
+    session = parent_session(head)
+    return [] if session is None else logs_of_session(log, session)
+
+
+def logs_of_session(log: Path, session: str) -> list[Path]:
     found: list[Path] = []
     for name in dict.fromkeys(filter(None, (_stem(log.name), session))):
         for folder, _, names in sorted(os.walk(log.parent / name / _FOLDER)):
