@@ -10,8 +10,10 @@ from typing import Any, Self, Unpack
 
 from msgspec import structs
 
+from replayscope.analysis.searching import sessions_holding
 from replayscope.api.history import History, load
-from replayscope.api.live import Server, instant, settings_of
+from replayscope.api.live import Server, settings_of
+from replayscope.api.times import instant
 from replayscope.capture.files import StrPath, allow_many_files
 from replayscope.core.errors import ReplayscopeError
 from replayscope.core.model.findings import Finding
@@ -122,7 +124,7 @@ class LiveSessions:
         name, history = member.session_id, _Live(member.recorder.history)
         observer = self._observers[name] = Observer(history, name)
         self._active[name] = observer.vitals()
-        list(observer.news())  # What the recording held has been told.
+        observer.pass_over_the_past()
         history.is_open, self.count = True, self.count + 1
         for rows in (self._idle, self._listed, self.errors):
             rows.pop(name, None)
@@ -148,6 +150,10 @@ class LiveSessions:
     def rows(self) -> list[Vitals]:
         """One for each active session, and for the latest and the most troubled idle ones."""
         return list((self._listed | self._idle | self._active).values())
+
+    def holding(self, query: str) -> set[str]:
+        files = {str(self.recording_of(row.key)): row.key for row in self.rows()}
+        return {files[file] for file, _, _ in sessions_holding(query, list(files))}
 
     @property
     def running(self) -> bool:
@@ -239,6 +245,8 @@ async def afollow_all(
     With `until_idle` this waits for the end, and otherwise returns at once. `on_finding` is given
     a session's id and each new finding, on the recorder's thread.
     """
+    if not (stall_after > 0 and stuck_after > 0):
+        raise ReplayscopeError("a stall and a stuck call must each take more than 0 seconds")
     age = parse_span(keep) if isinstance(keep, str) else keep
     if keep is not None and not (age and age > timedelta()):
         raise ReplayscopeError(f"“{keep}” is not an age to keep recordings for, such as 7d")

@@ -6,14 +6,17 @@ import time
 from collections.abc import Sequence
 from contextlib import suppress
 
-from msgspec import Struct, field, structs
+from msgspec import Struct, field, msgpack, structs
 
+from replayscope.analysis.searching import sessions_holding
 from replayscope.api.tailing import Tail
+from replayscope.capture import catalog
 from replayscope.capture.folders import expand
 from replayscope.core.errors import ReplayscopeError
 from replayscope.present.board.vitals import Observer, Vitals
 
 _POLL_SECONDS, _KEPT_OPEN_FOR = 0.3, 30.0
+_KIND, _UNREADABLE = "vitals", "unreadable"
 
 
 class _File(Struct):
@@ -39,6 +42,10 @@ class FolderSessions:
 
     def rows(self) -> list[Vitals]:
         return [row for file in list(self._files.values()) for row in file.rows]
+
+    def holding(self, query: str) -> set[str]:
+        found = sessions_holding(query, list(self._files))
+        return {f"{file}\0{session}" if is_mixed else file for file, session, is_mixed in found}
 
     @property
     def status(self) -> str:
@@ -71,12 +78,27 @@ class FolderSessions:
             self._files.pop(name).let_go()
         for name in self._files.keys() & found.keys():
             self._update(name, found[name])
+        unknown = list(found.keys() - self._files.keys())
+        for entry in (
+            catalog.find(_KIND, unknown, self._paths) if unknown and not self._unread else ()
+        ):
+            (name,) = entry.shown
+            self._files[name] = _File(
+                found[name], rows=msgpack.decode(entry.data, type=list[Vitals])
+            )
         new = sorted(found.keys() - self._files.keys(), key=lambda name: -found[name].st_mtime)
         until = time.monotonic() + 2  # Those that are known must stay current meanwhile.
+        at_rest = []
         for self._unread, name in zip(range(len(new) - 1, -1, -1), new, strict=True):
+            stamp = catalog.stamp_of(os.path.abspath(name), name)
             self._update(name, found[name])
+            rows = self._files[name].rows
+            if not self._files[name].tail and rows[0].status != _UNREADABLE:
+                with suppress(UnicodeError):  # A name that is not text.
+                    at_rest.append(([stamp], msgpack.encode(rows)))
             if time.monotonic() > until or self._stop.is_set():
-                return
+                break
+        catalog.keep(_KIND, at_rest)
 
     def _update(self, name: str, stat: os.stat_result) -> None:
         known = self._files.get(name)
@@ -92,7 +114,7 @@ class FolderSessions:
         except ReplayscopeError as error:
             file.let_go()
             why = str(error).removeprefix(f"{name}: ")
-            file.rows = [Vitals(name, os.path.basename(name), status="unreadable", remark=why)]
+            file.rows = [Vitals(name, os.path.basename(name), status=_UNREADABLE, remark=why)]
         if file.observers:
             rows = (observer.vitals() for observer in file.observers)
             file.rows = [

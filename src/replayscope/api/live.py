@@ -5,16 +5,16 @@ import os
 import time
 from collections.abc import AsyncIterator, Generator, Iterator, Mapping, Sequence
 from concurrent.futures import Future
-from contextlib import AbstractAsyncContextManager, suppress
+from contextlib import AbstractAsyncContextManager
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, Self, TypedDict, Unpack
 
 from replayscope.api.history import History, Snapshot
+from replayscope.api.times import instant
 from replayscope.capture.files import StrPath
 from replayscope.core.errors import ReplayscopeError
 from replayscope.core.json_values import dumps
-from replayscope.core.times import as_utc, parse_span, parse_time
 from replayscope.ingest.recorder import YIELDING
 from replayscope.net.background import Job, blocking
 from replayscope.net.drafts import DraftRoutes, following_drafts
@@ -244,17 +244,6 @@ async def adrain_all(
         return await drain_many(
             settings, ids, folder, from_start=from_start, each=lambda _: advance(1)
         )
-
-
-def instant(when: datetime | str | None) -> datetime | None:
-    if not isinstance(when, str):
-        return when and as_utc(when)
-    with suppress(OverflowError):
-        if (span := parse_span(when)) is not None:
-            return datetime.now(UTC) - span
-    if (instant := parse_time(when)) is None:
-        raise ReplayscopeError(f"“{when}” is not a time: use an ISO time, or an age such as 36h")
-    return instant
 
 
 async def asessions(

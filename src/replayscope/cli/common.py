@@ -103,6 +103,13 @@ def fault_options(names: str) -> Callable[[Command], Command]:
     )
 
 
+def file_and_moment(spec: str) -> tuple[str, str | None]:
+    """FILE@MOMENT, where a file's own name may hold an @."""
+    splits = [(spec[:i], spec[i + 1 :]) for i, mark in enumerate(spec) if mark == "@"]
+    known = (s for s in [(spec, None), *splits[::-1]] if s[0] == "-" or os.path.exists(s[0]))
+    return next(known, splits[-1] if splits else (spec, None))
+
+
 def has_colour() -> bool:
     return (
         sys.stdout.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"

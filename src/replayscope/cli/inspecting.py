@@ -12,6 +12,7 @@ from replayscope.cli.common import (
     FOUND_SOMETHING,
     complain,
     examples,
+    file_and_moment,
     has_colour,
     json_option,
     patience_options,
@@ -69,8 +70,9 @@ def show(
     from replayscope.present.conversation.conversation import Conversation
     from replayscope.present.media import plain
 
+    file, named = file_and_moment(file)
     history = rs.load(file, session=session)
-    snapshot = history.at(moment)
+    snapshot = history.at(named or moment)
     names = [each.id for each in history.at().threads]
     if thread is not None and thread not in names:
         raise ReplayscopeError(f"there is no thread {thread}, only {', '.join(names[:20])}")
@@ -96,14 +98,12 @@ def _sides(specs: tuple[str, str], sessions: tuple[str, ...]) -> list["Snapshot"
     loaded: dict[tuple[str, str | None], History] = {}
     snapshots = []
     for spec, session in zip(specs, (sessions * 2 or (None, None))[:2], strict=True):
-        splits = [(spec[:i], spec[i + 1 :]) for i, mark in enumerate(spec) if mark == "@"]
-        known = (s for s in [(spec, "-1"), *splits[::-1]] if s[0] == "-" or os.path.exists(s[0]))
-        file, moment = next(known, splits[-1] if splits else (spec, "-1"))
+        file, moment = file_and_moment(spec)
         key = (os.path.realpath(file), session)
         if key not in loaded:
             loaded[key] = rs.load(file, session=session)
             _mention_damage(loaded[key])
-        snapshots.append(loaded[key].at(moment))
+        snapshots.append(loaded[key].at("-1" if moment is None else moment))
     return snapshots
 
 

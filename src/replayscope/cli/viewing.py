@@ -9,7 +9,15 @@ import click
 
 import replayscope as rs
 from replayscope.cli.board import follow_all, watch_files
-from replayscope.cli.common import FILE, examples, print_lines, say, server_options, session_option
+from replayscope.cli.common import (
+    FILE,
+    examples,
+    file_and_moment,
+    print_lines,
+    say,
+    server_options,
+    session_option,
+)
 from replayscope.cli.screens import has_terminal, present, run_app, take_keyboard
 from replayscope.core.errors import ReplayscopeError
 
@@ -91,6 +99,12 @@ def view(files: tuple[str, ...], session: str | None, **server: Any) -> None:
     if files and all(map(os.path.isdir, files)):  # They may be empty, until a recorder starts.
         take_keyboard()
         watch_files(files)
+        return
+    file, moment = file_and_moment(files[0]) if len(files) == 1 else ("", None)
+    if moment and os.path.isfile(file):
+        feed = feeds.FileFeed(file, session, opens_at=moment)
+        take_keyboard()
+        run_app(feed)
         return
     found = expand(list(files)) if files else sorted(map(str, data_folder().rglob("*.jsonl")))
     if not files and not (found and sys.stdout.isatty()):

@@ -30,6 +30,7 @@ class SessionTable(Painted):
         super().__init__(SKELETON, None, "rs-sessions")
         self.sessions, self._on_open, self._problem = sessions, on_open, ""
         self._shown: object = None
+        sessions.search.on_found = self._refresh
 
     def act(self, action: str, value: str = "", token: str | None = None) -> None:
         try:
@@ -43,11 +44,14 @@ class SessionTable(Painted):
             self._shown = view
             self.send(view | {"isWhole": True})
 
+    def _refresh(self) -> None:
+        self._receive(self, {"action": "refresh"}, None)
+
     def keep_up(self, is_running: Callable[[], bool], on_change: Callable[[], None]) -> None:
         was_running, saved_at = True, 0.0
         while was_running and self.comm is not None:
             was_running = is_running()
-            self._receive(self, {"action": "refresh"}, None)
+            self._refresh()
             if not was_running or time.monotonic() > saved_at + _SAVE_EVERY:
                 on_change()
                 saved_at = time.monotonic()
@@ -63,7 +67,7 @@ class SessionExplorer(ipywidgets.VBox):  # type: ignore[misc]
         listed = (
             BoardList(source)
             if isinstance(source, LiveSessions)
-            else SessionList(source.troubled_first())
+            else SessionList(source.troubled_first(), source.holding)
         )
         self.table = SessionTable(listed, self.choose)
         self._copy = SavedCopy(self.table.saved_class)

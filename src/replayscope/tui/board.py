@@ -104,13 +104,13 @@ class BoardScreen(Screen[None]):
             self.post_message(SessionPicker.Opened(choice, self.hints))
 
     def action_narrow(self) -> None:
-        hint = "words of an id, prompt, status, failed tool or finding"
-        self.app.push_screen(InputDialog("Filter", hint, self._words), self._narrow)
+        hint = "an id, status or finding, or anything that was said"
+        self.app.push_screen(InputDialog("Filter", hint, self._words, self._narrow), self._narrow)
 
     def _narrow(self, words: str | None) -> None:
-        if words is not None:
-            self._words = words
-            self._board.narrow(words)
+        if (words or "") != self._words:
+            self._words = words or ""
+            self._board.narrow(self._words)
             self._paint()
 
     def action_clear(self) -> None:

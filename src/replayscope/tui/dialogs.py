@@ -1,6 +1,6 @@
 """The small screens: a prompt, the session picker and the help."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import ClassVar
 
 from textual import on
@@ -48,13 +48,20 @@ KEYS = {
 class InputDialog(ModalScreen[str | None]):
     BINDINGS: ClassVar[list[BindingType]] = [Binding("escape", "dismiss", show=False)]
 
-    def __init__(self, title: str, hint: str, text: str = "") -> None:
+    def __init__(
+        self, title: str, hint: str, text: str = "", on_typed: Callable[[str], None] | None = None
+    ) -> None:
         super().__init__()
+        self._on_typed = on_typed
         self._title = Label(Content(f"{title}: "))
         self._field = Input(inert_line(text), hint, compact=True, select_on_focus=False)
 
     def compose(self) -> ComposeResult:
         yield Horizontal(self._title, self._field)
+
+    def on_input_changed(self, event: Input.Changed) -> None:
+        if self._on_typed:
+            self._on_typed(event.value.strip())
 
     def on_input_submitted(self, event: Input.Submitted) -> None:
         self.dismiss(event.value.strip())

@@ -54,6 +54,8 @@ class ExplorerScreen(Actions):
         self._notes_of: object = None
         self._files: views.FilesView | None = None
         self._titles: dict[Widget, str] = {}
+        if feed.opens_at is not None:
+            self.model.go(feed.opens_at)
 
     def compose(self) -> ComposeResult:
         with Container(id="body"):

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from replayscope.api.history import History
 from replayscope.api.tailing import Tail
 from replayscope.capture.files import naming
+from replayscope.core.query.snapshot import Moment
 from replayscope.core.wording import count_of, span_text
 from replayscope.ingest.loading import choose
 from replayscope.present.text import Tone
@@ -21,6 +22,7 @@ class Feed:
     """A history that is already whole."""
 
     is_loading = is_live = should_leave = False
+    opens_at: Moment | None = None
 
     def __init__(self, history: History) -> None:
         self.history = history
@@ -51,13 +53,21 @@ class Choices(NamedTuple):
 
 
 class FileFeed(Feed):
-    def __init__(self, path: str, session: str | None, pipe: io.BufferedReader | None = None):
+    def __init__(
+        self,
+        path: str,
+        session: str | None,
+        pipe: io.BufferedReader | None = None,
+        *,
+        opens_at: str | None = None,
+    ):
         self._tail, self._session = Tail(path, pipe), session
         self._asked = session is not None
-        if session is not None and pipe is None:
+        if (session is not None or opens_at) and pipe is None:
             self._tail.load()
             with naming(path):
-                choose(self._tail.histories, session)
+                history = choose(self._tail.histories, session)
+                self.opens_at = history.moments.resolve(opens_at) if opens_at else None
 
     @property
     def history(self) -> History:  # type: ignore[override]

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache
+from itertools import chain
 from typing import NamedTuple
 
 from msgspec import Struct
@@ -107,7 +108,7 @@ class _Matcher:
     def has_words(self, text: str) -> bool:
         lowered = text.lower() if self._words else ""
         # A phrase is typed as it reads, without the marks of Markdown inside it.
-        bare = lowered.replace("*", "").replace("`", "") if self._has_phrase else ""
+        bare = _unmarked(lowered) if self._has_phrase else ""
         return all((word in lowered or word in bare) != negated for word, negated in self._words)
 
     def has_fields(self, item: Message | PreviewLog | Draft, outline: Outline, *types: str) -> bool:
@@ -145,6 +146,26 @@ class _Matcher:
             if value == self._tools.state(self._snapshot, call, result):
                 return True
         return value == self._status_of(turn_id)
+
+
+def _unmarked(text: str) -> str:
+    return text.replace("*", "").replace("`", "")
+
+
+def vocabulary(history: History) -> str:
+    """Each different run of characters in it that a search looks at."""
+    last, words = history.at(), set[str]()
+    pieces = (p.raw_content for m in (*last.messages, *last.withdrawn) for p in last.pieces_of(m))
+    drafted = {b"[" + raw + b"]" for draft in last.all_drafts for raw in draft.raw_blocks}
+    texts = (_searchable(body) for raw in chain(pieces, drafted) for body in blocks.bodies(raw))
+    for text in chain(texts, (log.text_at() for log in last.all_previews)):
+        words.update(text.lower().split())
+    return _unmarked(" ".join(words))
+
+
+def may_match(query: Query, words: str) -> bool:
+    """False only if a history with this `vocabulary` has no hit."""
+    return all(piece in words for piece in _unmarked(" ".join(query.words)).split())
 
 
 def search(history: History, snapshot: Snapshot, query: Query) -> list[Hit]:

@@ -1,11 +1,12 @@
 """The board's order, filter and cursor. A front end binds keys to it, and paints it."""
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Sequence, Set
 from datetime import UTC, datetime, timedelta
 from typing import Any, NamedTuple, Protocol
 
 from replayscope.core.wording import count_of, span_text
+from replayscope.present.board.typing_search import TypingSearch
 from replayscope.present.board.vitals import Vitals
 from replayscope.present.text import Piece, inert_line, joined, status_look
 
@@ -16,6 +17,9 @@ _STILL_FOR = 3.0
 
 class Sessions(Protocol):
     def rows(self) -> Sequence[Vitals]: ...
+
+    def holding(self, query: str) -> Set[str]:
+        """The keys of those whose content matches."""
 
     @property
     def status(self) -> str: ...
@@ -102,7 +106,7 @@ COLUMNS = (
 
 class Board:
     def __init__(self, sessions: Sessions) -> None:
-        self.sessions = sessions
+        self.sessions, self.search = sessions, TypingSearch(sessions.holding)
         self.rows: list[Vitals] = []
         self.column, self.is_falling = 0, True
         self.now = datetime.now(UTC)
@@ -126,7 +130,7 @@ class Board:
         text = joined(
             row.key, row.name, row.prompt, row.remark, row.words, _status(row, self.now)[1]
         )
-        return all(word in text.lower() for word in self._words)
+        return row.key in self.search.found or all(word in text.lower() for word in self._words)
 
     def cells(self, row: Vitals) -> list[Piece]:
         cells = (column.cell(row, self.now) for column in COLUMNS)
@@ -150,6 +154,7 @@ class Board:
 
     def narrow(self, text: str) -> None:
         self._words = text.lower().split()
+        self.search.ask(text)
         self.to_top()
 
     def sort_by(self, column: int) -> None:
@@ -168,6 +173,7 @@ class Board:
         return inert_line(
             joined(
                 f"{len(self.rows):,} of {total} match" if self._words else total,
+                self.search.is_busy and "searching their content…",
                 active and f"{active:,} active",
                 hanging and f"{hanging:,} hanging",
                 self.sessions.status,

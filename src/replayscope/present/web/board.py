@@ -12,6 +12,7 @@ _PAGE = 100
 class BoardList:
     def __init__(self, sessions: Sessions) -> None:
         self._board, self._most = Board(sessions), _PAGE
+        self.search = self._board.search
         self._chosen: str | None = None
 
     def act(self, action: str, value: str) -> str | None:

@@ -1,16 +1,18 @@
 """Many sessions as a table that can be narrowed and sorted."""
 
+from collections.abc import Callable, Set
 from typing import Any
 
 from replayscope.core.json_values import Object
 from replayscope.core.times import iso
 from replayscope.core.wording import clip, count_of
+from replayscope.present.board.typing_search import TypingSearch
 from replayscope.present.media import html
 from replayscope.present.text import inert_line, joined
 
 SKELETON = (
     '<div class="rs-bar"><input type="search" class="rs-query" data-enter="filter" '
-    'placeholder="Narrow by id, prompt, model or tool" aria-label="Narrow the list">'
+    'placeholder="Search ids, models, tools and content" aria-label="Narrow the list">'
     '<span class="rs-status rs-muted"></span></div><div class="rs-side"></div>'
 )
 _HEADS = {
@@ -43,7 +45,7 @@ def _cells(row: Object) -> list[str]:
 
 
 class SessionList:
-    def __init__(self, rows: list[Object]) -> None:
+    def __init__(self, rows: list[Object], holding: Callable[[str], Set[str]]) -> None:
         """The rows come with the most troubled first."""
         self._rows = [row | {"rank": -number} for number, row in enumerate(rows)]
         self._texts = [
@@ -57,6 +59,7 @@ class SessionList:
             for row in rows
         ]
         self._words: list[str] = []
+        self.search = TypingSearch(holding)
         self._column, self._is_falling, self._most = "rank", True, _PAGE
         self._chosen: int | None = None
 
@@ -65,10 +68,11 @@ class SessionList:
         if action == "open":
             self._chosen = int(value)
             return str(self._rows[self._chosen]["session_id"])
-        if action == "point":
+        if action in ("point", "refresh"):
             return None
         if action == "filter":
             self._words = value.lower().split()
+            self.search.ask(value)
         elif action == "sort":
             is_text = value in ("session_id", "prompt")
             self._is_falling = not self._is_falling if value == self._column else not is_text
@@ -83,7 +87,12 @@ class SessionList:
                 value, str
             ) else value or 0
 
-        found = (n for n, text in enumerate(self._texts) if all(w in text for w in self._words))
+        found = (
+            n
+            for n, text in enumerate(self._texts)
+            if all(w in text for w in self._words)
+            or self._rows[n]["session_id"] in self.search.found
+        )
         return sorted(found, key=key, reverse=self._is_falling)
 
     def view(self, problem: str = "", most: int | None = None) -> Object:
@@ -104,4 +113,9 @@ class SessionList:
         )
         total = count_of(len(self._rows), "session")
         count = f"{len(found):,} of {total} match" if self._words else total
-        return {"side": table, "status": inert_line(joined(count, problem))}
+        return {
+            "side": table,
+            "status": inert_line(
+                joined(count, self.search.is_busy and "searching their content…", problem)
+            ),
+        }

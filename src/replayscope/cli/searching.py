@@ -1,0 +1,102 @@
+"""`search` and `catalog`."""
+
+import re
+import sys
+from collections.abc import Iterator
+from itertools import groupby
+from typing import TYPE_CHECKING
+
+import click
+
+from replayscope.cli.common import (
+    FILE,
+    complain,
+    examples,
+    json_option,
+    print_json,
+    print_lines,
+    say,
+)
+from replayscope.core.wording import count_of
+
+if TYPE_CHECKING:
+    from replayscope.analysis.searching import Match
+    from replayscope.present.text import Pieces
+
+_NO_HIT = 1
+_FIELDS = ("session_id", "thread_id", "turn_id", "frame", "role", "type", "excerpt", "moment")
+
+
+def _lines(matches: list["Match"], words: list[str]) -> Iterator["Pieces"]:
+    from replayscope.capture.files import printable_name
+    from replayscope.present.text import inert_line
+
+    pattern = re.compile(f"({'|'.join(map(re.escape, words)) or '(?!)'})", re.IGNORECASE)
+    for (file, session, is_mixed), own in groupby(
+        matches, lambda m: (m.file, m.session_id, m.is_mixed)
+    ):
+        name = f"--session {session}" if is_mixed and session else session or printable_name(file)
+        yield [("user bold", inert_line(name))]
+        for match in own:
+            pieces = enumerate(pattern.split(match.excerpt))
+            said = [("warning bold" if n % 2 else "", inert_line(text)) for n, text in pieces]
+            what = f"  {match.role}{'' if match.type == 'text' else f' {match.type}'}: "
+            yield [
+                ("", f"  {inert_line(printable_name(match.place))}"),
+                ("muted", inert_line(what)),
+                *said,
+            ]
+
+
+@click.command(
+    context_settings={"ignore_unknown_options": True},
+    epilog=examples(
+        "replayscope search '\"refund issued\"' recordings/",
+        "replayscope search 'tool:bash status:failed timeout' recordings/ --json",
+    ),
+)
+@click.argument("query")
+@click.argument("paths", nargs=-1, required=True, type=FILE)
+@json_option
+def search(query: str, paths: tuple[str, ...], as_json: bool) -> None:
+    """Find words in files and folders. Each hit is a FILE@MOMENT, for `view` and `show`.
+
+    The QUERY takes "a phrase", -not, role:, tool:, status:, turn: and type:. The exit status is 1
+    if there is no hit.
+    """
+    from replayscope.analysis.searching import search_files
+    from replayscope.analysis.workers import Workers
+    from replayscope.capture.files import printable_name
+    from replayscope.capture.folders import expand
+    from replayscope.core.query.search import Query
+
+    matches, errors, damage = search_files(query, expand(list(paths)), paths, Workers())
+    if as_json:
+        rows = [
+            {"file": printable_name(m.file)} | {n: getattr(m, n) for n in _FIELDS} for m in matches
+        ]
+        print_json({"hits": rows})
+    else:
+        print_lines(_lines(matches, Query(query).words))
+        sessions = len({(match.file, match.session_id) for match in matches})
+        say(f"{count_of(len(matches), 'hit')} in {count_of(sessions, 'session')}")
+    for sentence in damage:
+        say(sentence)
+    complain(each.message for each in errors)
+    sys.exit(0 if matches else _NO_HIT)
+
+
+@click.command(epilog=examples("replayscope catalog", "replayscope catalog --clear"))
+@click.option("--clear", is_flag=True, help="Remove it. It is made again as files are read.")
+def catalog(clear: bool) -> None:
+    """Show the cache that makes search, stats and compare quick.
+
+    REPLAYSCOPE_CATALOG=off turns it off.
+    """
+    from replayscope.capture import catalog
+    from replayscope.present.text import size_text
+
+    if clear:
+        catalog.clear()
+    path, files = catalog.catalog_path(), count_of(catalog.count_files(), "file")
+    click.echo(f"{path}: {files}, {size_text(path.stat().st_size if path.exists() else 0)}")
