@@ -7,6 +7,7 @@ __version__ = "0.1.0"
 
 if TYPE_CHECKING:
     from replayscope.analysis import charts
+    from replayscope.api.comparing import compare
     from replayscope.api.fleet import LiveSessions, afollow_all, follow_all
     from replayscope.api.history import Diff, History, Snapshot, diff, load, load_all
     from replayscope.api.live import (
@@ -41,6 +42,7 @@ if TYPE_CHECKING:
 
 # Names are imported when first used, so that no command pays for libraries that it does not need.
 _HOMES = {
+    "api.comparing": "compare",
     "api.fleet": "LiveSessions afollow_all follow_all",
     "api.history": "Diff History Snapshot diff load load_all",
     "api.live": "LiveHistory adrain adrain_all afollow afollow_drafts ainvoke asessions awatch "
@@ -63,9 +65,10 @@ __all__ = [
     "Diff", "DraftRoutes", "Faults", "Finding", "History", "LiveHistory", "LiveSessions",
     "MixedSessionsError", "Policy", "ReplayMismatchError", "ReplayscopeError", "ReplyPlatform",
     "ReplyValidator", "Scan", "Snapshot", "adrain", "adrain_all", "afollow", "afollow_all",
-    "afollow_drafts", "ainvoke", "asessions", "awatch", "charts", "diff", "drain", "drain_all",
-    "exchanges", "explore", "export", "follow", "follow_all", "follow_drafts", "invoke", "load",
-    "load_all", "record", "redact", "replay", "report", "scan", "serve", "sessions", "watch",
+    "afollow_drafts", "ainvoke", "asessions", "awatch", "charts", "compare", "diff", "drain",
+    "drain_all", "exchanges", "explore", "export", "follow", "follow_all", "follow_drafts",
+    "invoke", "load", "load_all", "record", "redact", "replay", "report", "scan", "serve",
+    "sessions", "watch",
 ]  # fmt: skip
 
 

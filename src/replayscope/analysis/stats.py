@@ -1,6 +1,10 @@
 """Turns, failures, tokens, cost and latencies, summed over a scan."""
 
+from datetime import datetime
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+
 import polars as pl
+import polars.selectors as cs
 
 from replayscope.analysis.scan import Scan
 from replayscope.analysis.schemas import SPENT
@@ -9,7 +13,18 @@ from replayscope.core.errors import ReplayscopeError
 from replayscope.core.json_values import Object
 
 LATENCIES = ("queue_time", "time_to_first_preview", "duration")
-GROUPS = ("session_id", "agent", "served_model", "status", "error_code")
+GROUPS = (
+    "session_id",
+    "agent",
+    "served_model",
+    "status",
+    "error_code",
+    "day",
+    "project",
+    "branch",
+    "tool",
+    "folder",
+)
 
 
 def _spread(name: str) -> pl.Expr:
@@ -47,28 +62,65 @@ def _summary(turns: pl.DataFrame, calls: pl.DataFrame, spent: pl.DataFrame) -> O
     }
 
 
-def statistics(scan: Scan, by: str | None = None) -> Object:
-    """With `by`, a column of `turns` or `metadata.KEY`, one summary for each of its values."""
-    turns, calls = pl.collect_all([scan.table("turns"), scan.table("tool_calls")])
-    if by is None:
-        messages = scan.table("sessions").select(pl.col("messages").sum()).collect().item()
-        return _summary(turns, calls, turns) | {"sessions": len(scan), "messages": messages}
+TURN = ["session_id", "turn_id"]
+BEGAN_AT = pl.coalesce("queued_at", "started_at", "ended_at")
+
+
+def with_group(scan: Scan, turns: pl.LazyFrame, by: str, zone: str = "UTC") -> pl.LazyFrame:
+    """Turns, with their value of `by` as `group`."""
     if by.startswith("metadata."):
         key = by.removeprefix("metadata.")
         group = pl.col("metadata").str.json_decode(pl.Struct({key: pl.String})).struct.field(key)
-    elif by in GROUPS:
-        group = pl.col(by)
+    elif by not in GROUPS or by == "tool":
+        known = ", ".join(each for each in GROUPS if each != by)
+        raise ReplayscopeError(f"cannot group by {by}: use {known} or metadata.KEY")
+    elif by in ("project", "branch", "folder"):
+        parent = pl.col("files").list.first().str.replace(r"[/\\]?[^/\\]*$", "").replace("", ".")
+        sessions = scan.table("sessions").select("session_id", "project", "branch", folder=parent)
+        turns, group = turns.join(sessions, "session_id", "left"), pl.col(by)
     else:
-        raise ReplayscopeError(f"cannot group by {by}: use {', '.join(GROUPS)} or metadata.KEY")
-    # A turn may be served by several models, and each is given the tokens that it spent.
-    spent = scan.table("model_calls").collect() if by == "served_model" else turns
-    turns_by, spent_by = (
-        rows.with_columns(group=group.fill_null("(none)")).partition_by("group", as_dict=True)
-        for rows in (turns, spent)
+        group = _day(BEGAN_AT, zone) if by == "day" else pl.col(by)
+    return turns.with_columns(group=group.fill_null("(none)"))
+
+
+def _day(time: pl.Expr, zone: str) -> pl.Expr:
+    try:
+        ZoneInfo(zone)
+    except (ZoneInfoNotFoundError, ValueError, OSError):
+        raise ReplayscopeError(f"“{zone}” is not a time zone, such as Europe/Paris") from None
+    return time.dt.convert_time_zone(zone).dt.date().cast(pl.String)
+
+
+def _within(time: pl.Expr, since: datetime | None, until: datetime | None) -> pl.Expr:
+    return (time >= since if since else pl.lit(True)) & (time < until if until else pl.lit(True))
+
+
+def statistics(
+    scan: Scan, by: str | None, since: datetime | None, until: datetime | None, zone: str
+) -> Object:
+    """With `by`, one summary for each of its values. Tokens go by the time of their own call."""
+    turns, calls, spent = pl.collect_all(map(scan.table, ("turns", "tool_calls", "model_calls")))
+    if by and by != "tool":
+        turns = with_group(scan, turns.lazy(), by, zone).collect()
+    told = turns.select(*TURN, cs.matches("^group$"), turn_at=BEGAN_AT)
+    spent_at = pl.coalesce(pl.col("sent_at") + pl.col("duration"), "sent_at", "turn_at")
+    spent = spent.join(told, TURN, "left").filter(_within(spent_at, since, until))
+    calls = calls.join(told, TURN, "left").filter(
+        _within(pl.coalesce("called_at", "turn_at"), since, until)
     )
-    summaries = {}
-    for value in sorted(turns_by.keys() | spent_by.keys()):
-        part = turns_by.get(value, turns.clear())
-        own_calls = calls.join(part, ["session_id", "turn_id"], "semi")
-        summaries[value[0]] = _summary(part, own_calls, spent_by.get(value, spent.clear()))
-    return summaries
+    turns = turns.filter(_within(BEGAN_AT, since, until))
+    if by is None:
+        whole = {} if since or until else {"sessions": len(scan), "messages": scan.count_messages()}
+        return _summary(turns, calls, spent) | whole
+    if by == "tool":
+        return {str(tool["name"]): tool for tool in _summary(turns, calls, spent)["tools"]}
+    if by in ("served_model", "day"):  # A turn may span several, and each is given its own tokens.
+        spent = spent.with_columns(group=_day(spent_at, zone) if by == "day" else pl.col(by))
+    wholes = [
+        rows.with_columns(pl.col("group").fill_null("(none)")) for rows in (turns, calls, spent)
+    ]
+    parts = [rows.partition_by("group", as_dict=True) for rows in wholes]
+    return {
+        value[0]: _summary(*(p.get(value, w.clear()) for p, w in zip(parts, wholes, strict=True)))
+        for value in sorted(parts[0].keys() | parts[2].keys())
+    }

@@ -2,17 +2,20 @@
 
 from collections.abc import Sequence
 from concurrent.futures import Executor
+from datetime import datetime
 from typing import Any
 
 import polars as pl
 
 from replayscope.analysis import scan as analysis
+from replayscope.analysis.searching import Match, search_files, sessions_holding
 from replayscope.analysis.stats import statistics
 from replayscope.analysis.stored import table_errors
 from replayscope.api.history import History, load_all
+from replayscope.api.times import instant
 from replayscope.capture.files import StrPath, printable_name
 from replayscope.core.errors import ReplayscopeError
-from replayscope.present.statistics import summary_rows
+from replayscope.present.statistics import group_table, summary_rows
 
 
 class Stats(dict[str, Any]):
@@ -23,9 +26,10 @@ class Stats(dict[str, Any]):
     def _repr_html_(self) -> str:
         from replayscope.present.media import html
 
-        groups = self if self.by else {"all": self}
-        columns = {name: summary_rows(summary) for name, summary in groups.items()}
-        return html.styled(html.columns_html(self.by or "", columns))
+        if self.by is None:
+            return html.styled(html.columns_html("", {"all": summary_rows(self)}))
+        heads, *rows = group_table(self.by, self)
+        return html.styled(html.macro("grid", heads, rows, template="panes.html"))
 
 
 class Scan(analysis.Scan):
@@ -77,9 +81,33 @@ class Scan(analysis.Scan):
             .to_dicts()
         )
 
-    def stats(self, by: str | None = None) -> Stats:
+    def search(self, query: str) -> list[Match]:
+        """Every hit in its files. Each has a `place`, which is FILE@MOMENT, and an `excerpt`."""
+        if self._datasets or self._loaded:
+            raise ReplayscopeError("only files can be searched, and not tables or pipes")
+        failed = {failure.file for failure in self.errors}
+        files = [file for file in self.files if file not in failed]
+        found = search_files(query, files, self._roots, self._workers)
+        if found.errors:
+            raise ReplayscopeError(found.errors[0].message)
+        return found.matches
+
+    def holding(self, query: str) -> set[str]:
+        """The ids of the sessions whose files have a hit."""
+        found = sessions_holding(query, self._on_disk)
+        return {session_id or printable_name(file) for file, session_id, _ in found}
+
+    def stats(
+        self,
+        by: str | None = None,
+        *,
+        since: datetime | str | None = None,
+        until: datetime | str | None = None,
+        zone: str = "UTC",
+    ) -> Stats:
+        """`zone` says where a day begins."""
         with table_errors("a stored table is damaged"):
-            found = Stats(statistics(self, by))
+            found = Stats(statistics(self, by, instant(since), instant(until), zone))
         found.by = by
         return found
 
@@ -90,7 +118,14 @@ def scan(
     executor: Executor | None = None,
     workers: int | None = None,
     progress: bool = True,
+    scratch: StrPath | None = None,
 ) -> Scan:
-    """Read files, folders, globs or an exported Parquet folder, on all cores or on `executor`."""
+    """Read files, folders, globs or an exported Parquet folder, on all cores or on `executor`.
+
+    With `scratch`, a folder that the workers see too, they leave their rows there. Remove
+    it when you are done.
+    """
     given = list(paths) if isinstance(paths, Sequence) and not isinstance(paths, str) else [paths]
-    return Scan([*given, *more], executor=executor, workers=workers, progress=progress)
+    return Scan(
+        [*given, *more], executor=executor, workers=workers, progress=progress, scratch=scratch
+    )

@@ -9,7 +9,16 @@ import sys
 import click
 
 from replayscope import __version__
-from replayscope.cli import inspecting, recording, serving, sharing, traffic, viewing
+from replayscope.cli import (
+    inspecting,
+    recording,
+    searching,
+    serving,
+    sharing,
+    statistics,
+    traffic,
+    viewing,
+)
 from replayscope.cli.common import complain, examples
 from replayscope.core.errors import ReplayscopeError
 
@@ -68,10 +77,13 @@ for command in (
     inspecting.show,
     inspecting.diff,
     inspecting.check,
-    sharing.stats,
+    searching.search,
+    statistics.stats,
+    statistics.compare,
     sharing.export,
     sharing.report,
     serving.serve,
+    searching.catalog,
 ):
     cli.add_command(command)
 

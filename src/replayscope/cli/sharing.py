@@ -1,7 +1,6 @@
-"""`stats`, `export` and `report`."""
+"""`export` and `report`."""
 
 import warnings
-from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -11,17 +10,13 @@ from replayscope.cli.common import (
     FILE,
     complain,
     examples,
-    json_option,
     options,
-    print_json,
-    print_lines,
     say,
     session_option,
 )
 
 if TYPE_CHECKING:
     from replayscope.api.sharing import Written
-    from replayscope.present.text import Pieces
 
 _page_options = options(
     click.option(
@@ -42,53 +37,6 @@ _pattern_option = click.option(
 _force_option = click.option(
     "--force", is_flag=True, help="Replace a capture. An input or a live recording never is."
 )
-
-
-def _stats_lines(summary: dict[str, Any]) -> Iterator["Pieces"]:
-    from replayscope.present.statistics import summary_rows
-    from replayscope.present.text import inert_line
-
-    rows = summary_rows(summary)
-    width = min(40, max(map(len, rows)))
-    for name, value in rows.items():
-        yield [("muted", f"{inert_line(name):<{width}}  "), ("plain", inert_line(value))]
-
-
-def _groups(_context: object, _option: object, typed: str) -> list[str]:
-    from replayscope.analysis.stats import GROUPS
-
-    return [name for name in GROUPS if name.startswith(typed)]
-
-
-@click.command(
-    epilog=examples(
-        "replayscope stats recordings/", "replayscope stats recordings/ --by served_model"
-    )
-)
-@click.argument("files", nargs=-1, required=True, type=FILE)
-@click.option(
-    "--by",
-    metavar="COLUMN",
-    shell_complete=_groups,
-    help="agent, served_model, status, metadata.KEY, ...",
-)
-@json_option
-def stats(files: tuple[str, ...], by: str | None, as_json: bool) -> None:
-    """Sum up turns, failures, tokens, cost and latencies."""
-    from replayscope.present.text import inert_line
-
-    with warnings.catch_warnings(action="ignore"):  # Bad files are named below.
-        scan = rs.scan(files)
-    if not scan.errors or len(scan):
-        summary = scan.stats(by)
-        if as_json:
-            print_json(summary)
-        for name, group in {} if as_json else summary.items() if by else [("", summary)]:
-            print_lines([[], [("user", inert_line(f"{by} = {name}"))]] if by else [])
-            print_lines(_stats_lines(group))
-    for sentence in scan.damage:
-        say(sentence)
-    complain(failure.message for failure in scan.errors)
 
 
 def _announce(written: "Written") -> None:
