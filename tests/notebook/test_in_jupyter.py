@@ -170,8 +170,9 @@ def test_the_session_list_narrows_sorts_and_opens(notebook):
     listed.get_by_text("Session", exact=True).click()
     expect(listed).to_contain_text("Session ▴")
     names = listed.locator("td:first-child").all_inner_texts()
-    assert names == sorted(names, key=str.lower)
-    listed.get_by_label("Narrow the list").press_sequentially("parcel hung")
+    ids = [name for name in names if "/" not in name]  # A long path is shown by its end.
+    assert ids == sorted(ids, key=str.lower)
+    listed.get_by_label("Narrow the list").press_sequentially("courier check")
     expect(listed).to_contain_text(f"1 of {len(names)} sessions match")
     listed.locator("td").first.click()
     expect(opened.output().locator(".rs-entries")).to_contain_text("track_parcel")

@@ -65,7 +65,8 @@ def test_a_folder_keeps_up_with_files_that_come_change_and_go(watched, tmp_path,
         shutil.copy(SAMPLES / "refund-incident.jsonl", path)
         (tmp_path / "junk").unlink()
         await user.sees("3 sessions", "But you just told me")
-        await user.types("slash", "refund_good")
+        await user.types("slash", '"refund was issued" -"no refund" role:assistant')
+        await user.sees("1 of 3 sessions match")
         await press("enter")
         await user.sees("Your refund was issued")
 
@@ -87,6 +88,9 @@ def test_a_servers_idle_sessions_are_listed_and_recorded_when_opened(tmp_path):
 def test_rows_stay_put_under_a_moving_cursor_and_old_trouble_sinks():
     class Sessions:
         status, now = "", datetime.now(UTC)
+
+        def holding(self, query):
+            return set()
 
         def rows(self):
             return rows
