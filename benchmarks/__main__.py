@@ -10,6 +10,9 @@ from benchmarks import inputs
 from benchmarks.grid import grid
 from benchmarks.measuring import measure, peer, row, span, table, timed
 
+_ALONE = ["unshare", "-rn", "sh", "-c", 'ip link set lo up && exec "$@"', "sh"]
+"""Peers have real hosts as their defaults, so they run with no network but loopback."""
+
 
 def loading(options):
     table(
@@ -153,9 +156,8 @@ def browsers(_):
 
 def proxies(_):
     peers = (peer("claude-tap==0.1.146") / "claude-tap", peer("mitmproxy==11.0.2") / "mitmdump")
-    alone = ["unshare", "-rn", "sh", "-c", 'ip link set lo up && exec "$@"', "sh"]
     measured = json.loads(
-        subprocess.check_output([*alone, sys.executable, "-m", "benchmarks.proxies", *peers])
+        subprocess.check_output([*_ALONE, sys.executable, "-m", "benchmarks.proxies", *peers])
     )
     table(
         "Delay added to the first byte", "", "Ours", "claude-tap", "mitmproxy", "Ours / the quicker"
@@ -183,6 +185,17 @@ def fleets(_):
     )
 
 
+def many_sessions(options):
+    npm = inputs.FOLDER / "peer-ccusage"
+    subprocess.run(["npm", "install", "--silent", "--prefix", npm, "ccusage@20.0.24"], check=True)
+    peers = (npm / "node_modules/.bin/ccusage", peer("agentsview==0.46.1") / "agentsview")
+    for count in options.sessions:
+        home = inputs.home_with_logs(count)
+        table(f"{count:,} Claude Code sessions", "", "Ours", "Theirs", "Ours / theirs")
+        words = [sys.executable, "-m", "benchmarks.many_sessions", home, *peers]
+        subprocess.run([*_ALONE, *words], check=True)
+
+
 SECTIONS = {
     each.__name__: each
     for each in (
@@ -194,6 +207,7 @@ SECTIONS = {
         browsers,
         proxies,
         fleets,
+        many_sessions,
         others,
         grid,
     )
@@ -208,6 +222,7 @@ if __name__ == "__main__":
         type=lambda text: sorted(map(int, text.split(","))),
         help="in megabytes",
     )
+    parser.add_argument("--sessions", default=[1000, 10_000], type=int, nargs="+")
     parser.add_argument("--only", default="", help="the rows of the grid whose label holds this")
     options = parser.parse_args()
     compileall.compile_dir("src", quiet=1)  # As pip does for the peers.

@@ -6,7 +6,9 @@ import os
 import random
 import tempfile
 from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
+from uuid import UUID
 
 from replayscope.capture.recording import Received, frame_lines, header_line, note
 from replayscope.framing import sse
@@ -118,8 +120,28 @@ def sessions(count):
     return FOLDER / f"sessions-{count}"
 
 
-def _up_to(megabytes, writer):
-    chance, size, number = random.Random(1), 0, 0
+def home_with_logs(count):
+    """A home folder with Claude Code sessions of about 350 kB. One in a hundred says `zeppelin`."""
+    home = FOLDER / f"home-{count}"
+
+    def log(seed):
+        name = str(UUID(int=seed + 1))
+        for line in _up_to(0.35, _claude_code, seed):
+            line = line.replace(b'"sessionId":"s"', b'"sessionId":"%s"' % name.encode())
+            line = line.replace(b"acme/m", b"claude-sonnet-4-5-20250929")
+            line = line.replace(b"msg_", b"msg_%d_" % seed).replace(b"+00:00", b".000Z")
+            yield line if seed % 100 else line.replace(b'"command":"', b'"command":"zeppelin ')
+
+    for seed in range(count):
+        _built(
+            f"{home.name}/.claude/projects/p{seed % 20}/{UUID(int=seed + 1)}.jsonl",
+            partial(log, seed),
+        )
+    return home
+
+
+def _up_to(megabytes, writer, seed=1):
+    chance, size, number = random.Random(seed), 0, 0
 
     def words(count):
         return " ".join(chance.choices(_WORDS, k=count))
