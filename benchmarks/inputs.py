@@ -4,6 +4,7 @@ import dataclasses
 import json
 import os
 import random
+import re
 import tempfile
 from datetime import UTC, datetime
 from functools import partial
@@ -130,6 +131,9 @@ def home_with_logs(count):
             line = line.replace(b'"sessionId":"s"', b'"sessionId":"%s"' % name.encode())
             line = line.replace(b"acme/m", b"claude-sonnet-4-5-20250929")
             line = line.replace(b"msg_", b"msg_%d_" % seed).replace(b"+00:00", b".000Z")
+            line = re.sub(
+                rb'"message":\{"id":"(\w+)"', rb'"requestId":"req_\1",\g<0>', line, count=1
+            )
             yield line if seed % 100 else line.replace(b'"command":"', b'"command":"zeppelin ')
 
     for seed in range(count):
