@@ -169,3 +169,9 @@ def test_workers_leave_their_rows_in_the_scratch_folder(folder, tmp_path):
             scan.table("blocks").collect(), rs.scan(folder).table("blocks").collect()
         )
     assert list(scratch.rglob("*.parquet"))
+
+
+def test_a_phrase_may_span_lines_and_a_query_may_begin_with_a_dash(write):
+    path = write(sse(update(message(1, content="a refund\n  issued"))))
+    done = [run("search", query, path) for query in ('"refund issued"', "-http")]
+    assert [each.stderr for each in done] == ["1 hit in 1 session\n"] * 2

@@ -108,3 +108,14 @@ def test_statistics_by_day_project_and_time(logs):
     )
     with pytest.raises(rs.ReplayscopeError, match="time zone"):
         scan.stats("day", zone="Mars")
+
+
+def test_tokens_go_to_the_day_of_their_own_call(logs):
+    line = json.loads((logs / "a.jsonl").read_text().splitlines()[1])
+    line |= {"uuid": "later", "parentUuid": "a", "timestamp": "2026-03-05T00:10:00Z"}
+    line["message"]["id"] = "later"
+    (logs / "a.jsonl").write_bytes((logs / "a.jsonl").read_bytes() + lines(line))
+    scan = rs.scan(logs / "a.jsonl")
+    assert [each["cost"] for each in scan.stats("day").values()] == [pytest.approx(0.6)] * 2
+    assert scan.stats(since="2026-03-05", zone="Europe/Paris")["cost"] == pytest.approx(1.2)
+    assert "leaves out 0 and 1 turns" in rs.compare(logs / "a.jsonl", logs / "b.jsonl").title

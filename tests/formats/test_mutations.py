@@ -67,7 +67,7 @@ def use_everything(history):
         steps.step_line(history, step)
     for name in ROW_SCHEMAS.keys() - {"sessions"}:
         columns = Columns(name)
-        columns.add(HistoryRows(history))
+        columns.add(HistoryRows(history, "{}"))
         columns.frame()
     if log := b"".join(writers.as_replies(history)):
         assert codes(read(log), "error") == []

@@ -125,7 +125,7 @@ def test_a_duration_can_be_charted_and_a_wrong_column_is_named():
 def test_statistics_show_as_a_table_and_an_empty_chart_says_why(write):
     scan = rs.scan(write(sse(begun(), update(change(3, "failed", error={"code": HOSTILE})))))
     page = scan.stats(by="error_code")._repr_html_()
-    assert "&lt;b&gt;x" in page and "<b>x" not in page and "1 failed" in page
+    assert "&lt;b&gt;x" in page and "<b>x" not in page and "<th>failed</th>" in page
     assert "no previews" in rs.charts.latency(scan.table("turns"), "time_to_first_preview").title
 
 

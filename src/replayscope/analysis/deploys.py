@@ -14,6 +14,7 @@ Array = np.ndarray[Any, Any]
 Verdict = Literal["worse", "better", "unclear"]
 Unit = Literal["seconds", "share", "count", "dollars"]
 FEWEST_SESSIONS = 10
+_MOST_UNPRICED = 0.05
 _FALSE_ALARMS, _SHUFFLES, _EXAMPLES = 0.025, 1999, 3
 
 
@@ -145,6 +146,10 @@ def _margins(sample: _Sample, count: int, critical: float) -> tuple[float, float
     return middle - float(low), float(high) - middle
 
 
+def unpriced_turns(side: Side) -> int:
+    return int((side.turns["unpriced_tokens"] > 0).sum())
+
+
 def compare_sides(before: Side, after: Side) -> list[Measure]:
     names = [
         sorted(set(side.turns["session_id"]) | set(side.calls["session_id"]))
@@ -165,7 +170,8 @@ def compare_sides(before: Side, after: Side) -> list[Measure]:
         return bool(min((sessions < split).sum(), (sessions >= split).sum()) >= fewest)
 
     samples = list(_samples(both(0), both(1)))
-    judged = [sample for sample in samples if is_enough(sample)]
+    is_priced = all(unpriced_turns(s) <= _MOST_UNPRICED * len(s.turns) for s in (before, after))
+    judged = [s for s in samples if is_enough(s) and (is_priced or s.unit != "dollars")]
     with np.errstate(all="ignore"):
         scores, critical = {}, 0.0
         if judged:

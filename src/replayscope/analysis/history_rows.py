@@ -167,6 +167,7 @@ class HistoryRows:
                     "http_status": call.http_status,
                     "stop_reason": call.stop_reason,
                     "sent_at": call.sent_at,
+                    "ended_at": call.ended_at,
                     "time_to_first_byte": _between(call.sent_at, call.first_byte_at),
                     "time_to_first_preview": _between(call.sent_at, first_preview),
                     "duration": _between(call.sent_at, call.ended_at),

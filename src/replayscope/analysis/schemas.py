@@ -40,7 +40,7 @@ SCHEMAS = {
     ),
     "model_calls": _schema(
         model_call_id=Text, thread_id=Text, turn_id=Text, frame=Int, served_model=Text,
-        http_status=Int, stop_reason=Text, sent_at=Time, time_to_first_byte=Span,
+        http_status=Int, stop_reason=Text, sent_at=Time, ended_at=Time, time_to_first_byte=Span,
         time_to_first_preview=Span, duration=Span, **_TOKENS, context_tokens=Int, **_COST,
     ),
     "changes": _schema(

@@ -1,7 +1,6 @@
 """Turns, failures, tokens, cost and latencies, summed over a scan."""
 
 from datetime import datetime
-from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 import polars as pl
 import polars.selectors as cs
@@ -84,10 +83,6 @@ def with_group(scan: Scan, turns: pl.LazyFrame, by: str, zone: str = "UTC") -> p
 
 
 def _day(time: pl.Expr, zone: str) -> pl.Expr:
-    try:
-        ZoneInfo(zone)
-    except (ZoneInfoNotFoundError, ValueError, OSError):
-        raise ReplayscopeError(f"“{zone}” is not a time zone, such as Europe/Paris") from None
     return time.dt.convert_time_zone(zone).dt.date().cast(pl.String)
 
 
@@ -103,7 +98,7 @@ def statistics(
     if by and by != "tool":
         turns = with_group(scan, turns.lazy(), by, zone).collect()
     told = turns.select(*TURN, cs.matches("^group$"), turn_at=BEGAN_AT)
-    spent_at = pl.coalesce(pl.col("sent_at") + pl.col("duration"), "sent_at", "turn_at")
+    spent_at = pl.coalesce("ended_at", "sent_at", "turn_at")
     spent = spent.join(told, TURN, "left").filter(_within(spent_at, since, until))
     calls = calls.join(told, TURN, "left").filter(
         _within(pl.coalesce("called_at", "turn_at"), since, until)

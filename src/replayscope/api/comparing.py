@@ -6,7 +6,13 @@ from datetime import datetime
 
 import polars as pl
 
-from replayscope.analysis.deploys import FEWEST_SESSIONS, Measure, Side, compare_sides
+from replayscope.analysis.deploys import (
+    FEWEST_SESSIONS,
+    Measure,
+    Side,
+    compare_sides,
+    unpriced_turns,
+)
 from replayscope.analysis.stats import BEGAN_AT, TURN, with_group
 from replayscope.api.scanning import Scan, scan
 from replayscope.api.times import instant
@@ -33,6 +39,7 @@ class SetComparison:
     def __init__(self, labels: Sequence[str], before: Side, after: Side, scans: list[Scan]) -> None:
         self.measures: list[Measure] = compare_sides(before, after)
         self.labels, self.scans = labels, scans
+        self.unpriced_turns = [unpriced_turns(side) for side in (before, after)]
         self.sessions = [side.turns["session_id"].n_unique() for side in (before, after)]
 
     def __getitem__(self, name: str) -> Measure:
@@ -49,7 +56,9 @@ class SetComparison:
             for label, n in zip(self.labels, self.sessions, strict=True)
         )
         lacking = f". That is too little data: it takes {FEWEST_SESSIONS} sessions on each side"
-        return " against ".join(sides) + lacking * (min(self.sessions) < FEWEST_SESSIONS)
+        said = " against ".join(sides) + lacking * (min(self.sessions) < FEWEST_SESSIONS)
+        unpriced = ". Cost leaves out {:,} and {:,} turns that have no price"
+        return said + unpriced.format(*self.unpriced_turns) * any(self.unpriced_turns)
 
     def rows(self) -> list[tuple[str, list[str]]]:
         """Each with its tone, after the headings. Regressions come first."""
@@ -70,7 +79,11 @@ class SetComparison:
         return rows
 
     def to_json(self) -> Object:
-        return {"sessions": self.sessions, "measures": [each._asdict() for each in self.measures]}
+        return {
+            "sessions": self.sessions,
+            "unpriced_turns": self.unpriced_turns,
+            "measures": [each._asdict() for each in self.measures],
+        }
 
     def __repr__(self) -> str:
         return f"<Comparison of {self.title}: {len(self.worse)} worse>"

@@ -2,11 +2,11 @@
 
 import asyncio
 import os
-from collections.abc import Callable, Generator
+from collections.abc import Callable
 from concurrent.futures import Future
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
-from typing import Any, Self, Unpack
+from typing import Unpack
 
 from msgspec import structs
 
@@ -22,7 +22,7 @@ from replayscope.core.query import history as core
 from replayscope.core.times import parse_span
 from replayscope.core.wording import clip, count_of
 from replayscope.ingest.recorder import YIELDING
-from replayscope.net.background import Job, blocking
+from replayscope.net.background import Job, Running, blocking
 from replayscope.net.client import notices
 from replayscope.net.fleet.fleet import MOST_CONNECTIONS, Fleet, Plan
 from replayscope.net.fleet.folder import Folder
@@ -48,7 +48,7 @@ class _Live(History):
         return datetime.now(UTC) if self.is_open else None
 
 
-class LiveSessions:
+class LiveSessions(Running):
     """Records in the background until it is stopped or, with `until_idle`, all are idle."""
 
     def __init__(
@@ -156,10 +156,6 @@ class LiveSessions:
         return {files[file] for file, _, _ in sessions_holding(query, list(files))}
 
     @property
-    def running(self) -> bool:
-        return not self._job.future.done()
-
-    @property
     def status(self) -> str:
         if not self.running:
             return joined("stopped", self._job.future.exception())
@@ -199,25 +195,6 @@ class LiveSessions:
         """Stop if this process follows them into this folder again, as a re-run cell does."""
         YIELDING[self._key] = (None, self.stop)
         self._job.future.add_done_callback(lambda _: YIELDING.pop(self._key, None))
-
-    def stop(self) -> None:
-        self._job.stop()
-
-    def wait(self, timeout: float | None = None) -> Self:
-        self._job.future.result(timeout)
-        return self
-
-    def __await__(self) -> Generator[Any, None, Self]:
-        yield from asyncio.shield(asyncio.wrap_future(self._job.future)).__await__()
-        return self
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
-        self.stop()
-        if kind is None:
-            self.wait()
 
     def __repr__(self) -> str:
         return f"<LiveSessions {count_of(len(self.rows()), 'session')} · {self.status}>"

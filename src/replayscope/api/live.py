@@ -3,12 +3,12 @@
 import asyncio
 import os
 import time
-from collections.abc import AsyncIterator, Generator, Iterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
 from concurrent.futures import Future
 from contextlib import AbstractAsyncContextManager
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any, Self, TypedDict, Unpack
+from typing import Any, TypedDict, Unpack
 
 from replayscope.api.history import History, Snapshot
 from replayscope.api.times import instant
@@ -16,7 +16,7 @@ from replayscope.capture.files import StrPath
 from replayscope.core.errors import ReplayscopeError
 from replayscope.core.json_values import dumps
 from replayscope.ingest.recorder import YIELDING
-from replayscope.net.background import Job, blocking
+from replayscope.net.background import Job, Running, blocking
 from replayscope.net.drafts import DraftRoutes, following_drafts
 from replayscope.net.nvoken.admission import Request
 from replayscope.net.nvoken.drain import Drained, drain_many, draining
@@ -48,7 +48,7 @@ def settings_of(server: Server) -> Settings:
     return Settings.resolve(api_key=key, **others)
 
 
-class LiveHistory(History):
+class LiveHistory(History, Running):
     """A history that grows in the background until it finishes or is stopped."""
 
     may_grow = True
@@ -71,31 +71,14 @@ class LiveHistory(History):
     def status(self) -> Status:
         return self._watcher.status
 
-    @property
-    def running(self) -> bool:
-        return not self._job.future.done()
-
     def present(self) -> datetime | None:
         return datetime.now(UTC) if self.running else None
-
-    def stop(self) -> None:
-        """Disconnect and close the recording. No turn is cancelled."""
-        self._job.stop()
 
     def yield_to_next(self) -> None:
         """Stop if this process records the session to this file again, as a re-run cell does."""
         path = os.path.realpath(self.path)
         YIELDING[path] = (self.session_id, self.stop)
         self._job.future.add_done_callback(lambda _: YIELDING.pop(path, None))
-
-    def wait(self, timeout: float | None = None) -> Self:
-        """Block until it finishes, and raise whatever ended it."""
-        self._job.future.result(timeout)
-        return self
-
-    def __await__(self) -> Generator[Any, None, Self]:
-        yield from asyncio.shield(asyncio.wrap_future(self._job.future)).__await__()
-        return self
 
     def _news(self) -> Iterator[Snapshot | None]:
         seen = 0
@@ -119,14 +102,6 @@ class LiveHistory(History):
                 yield snapshot
             else:
                 await asyncio.sleep(_POLL_SECONDS)
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
-        self.stop()
-        if kind is None:
-            self.wait()
 
 
 async def _launch(opening: AbstractAsyncContextManager[Watcher], *, wait: bool) -> LiveHistory:

@@ -12,7 +12,7 @@ from replayscope.analysis.searching import Match, search_files, sessions_holding
 from replayscope.analysis.stats import statistics
 from replayscope.analysis.stored import table_errors
 from replayscope.api.history import History, load_all
-from replayscope.api.times import instant
+from replayscope.api.times import instant, zone_named
 from replayscope.capture.files import StrPath, printable_name
 from replayscope.core.errors import ReplayscopeError
 from replayscope.present.statistics import group_table, summary_rows
@@ -105,9 +105,12 @@ class Scan(analysis.Scan):
         until: datetime | str | None = None,
         zone: str = "UTC",
     ) -> Stats:
-        """`zone` says where a day begins."""
+        """`zone` says where a day begins, and is that of a time which names none."""
+        first, last = (instant(each, zone_named(zone)) for each in (since, until))
+        if first and last and first >= last:
+            raise ReplayscopeError("`since` must come before `until`")
         with table_errors("a stored table is damaged"):
-            found = Stats(statistics(self, by, instant(since), instant(until), zone))
+            found = Stats(statistics(self, by, first, last, zone))
         found.by = by
         return found
 

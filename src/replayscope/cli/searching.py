@@ -49,7 +49,8 @@ def _lines(matches: list["Match"], words: list[str]) -> Iterator["Pieces"]:
 
 
 @click.command(
-    context_settings={"ignore_unknown_options": True},
+    # A query such as -http must not be taken for -h.
+    context_settings={"ignore_unknown_options": True, "help_option_names": ["--help"]},
     epilog=examples(
         "replayscope search '\"refund issued\"' recordings/",
         "replayscope search 'tool:bash status:failed timeout' recordings/ --json",

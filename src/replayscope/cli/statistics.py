@@ -74,7 +74,9 @@ def _tell_of_trouble(scans: Sequence["rs.Scan"]) -> None:
 )
 @click.option("--since", metavar="TIME", help="From this ISO time, or age such as 36h.")
 @click.option("--until", metavar="TIME", help="Before this time.")
-@click.option("--zone", default="UTC", show_default=True, help="The time zone of --by day.")
+@click.option(
+    "--zone", default="UTC", show_default=True, help="For --by day, and for a time that names none."
+)
 @json_option
 def stats(files: tuple[str, ...], by: str | None, as_json: bool, **times: Any) -> None:
     """Sum up turns, failures, tokens, cost and latencies."""

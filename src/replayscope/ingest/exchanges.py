@@ -8,6 +8,7 @@ from replayscope.capture.files import Input, StrPath, naming
 from replayscope.core.errors import ReplayscopeError
 from replayscope.core.json_values import UNDECODABLE
 from replayscope.core.model.frames import Batch, Fetch, Locate
+from replayscope.framing.documents import why_not_json
 from replayscope.ingest.recognition import recognise
 from replayscope.ingest.splitter import Splitter
 
@@ -32,6 +33,8 @@ def read_exchanges(path: StrPath) -> list[RecordedExchange]:
             splitter.finish(receive)
         if found := rebuilder.exchanges or har.exchanges_in(data):
             return found
+        if b'"log"' in data[:200] and (why := why_not_json(data)):
+            raise ReplayscopeError(f"it is not valid JSON: {why}")
         raise ReplayscopeError(
             "it holds no requests. Replay what `record` wrote, or a HAR; `serve` plays other files"
         )

@@ -2,11 +2,11 @@
 
 import asyncio
 import threading
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable, Coroutine, Generator
 from concurrent.futures import Future, wait
 from contextlib import suppress
 from functools import wraps
-from typing import Any, Generic, ParamSpec, TypeVar
+from typing import Any, Generic, ParamSpec, Self, TypeVar
 
 T = TypeVar("T")
 P = ParamSpec("P")
@@ -56,3 +56,34 @@ def blocking(function: Callable[P, Coroutine[Any, Any, T]]) -> Callable[P, T]:
 
     call.__name__ = call.__qualname__ = function.__name__.removeprefix("a")
     return call
+
+
+class Running:
+    """What a job's result offers: to be waited for, awaited, stopped, or used in a `with` block."""
+
+    _job: Job[None]
+
+    @property
+    def running(self) -> bool:
+        return not self._job.future.done()
+
+    def stop(self) -> None:
+        """Disconnect and close what is being recorded. No turn is cancelled."""
+        self._job.stop()
+
+    def wait(self, timeout: float | None = None) -> Self:
+        """Block until it finishes, and raise whatever ended it."""
+        self._job.future.result(timeout)
+        return self
+
+    def __await__(self) -> Generator[Any, None, Self]:
+        yield from asyncio.shield(asyncio.wrap_future(self._job.future)).__await__()
+        return self
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
+        self.stop()
+        if kind is None:
+            self.wait()

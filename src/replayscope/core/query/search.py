@@ -107,8 +107,8 @@ class _Matcher:
 
     def has_words(self, text: str) -> bool:
         lowered = text.lower() if self._words else ""
-        # A phrase is typed as it reads, without the marks of Markdown inside it.
-        bare = _unmarked(lowered) if self._has_phrase else ""
+        # A phrase is typed as it reads, without the marks of Markdown or line breaks inside it.
+        bare = " ".join(_unmarked(lowered).split()) if self._has_phrase else ""
         return all((word in lowered or word in bare) != negated for word, negated in self._words)
 
     def has_fields(self, item: Message | PreviewLog | Draft, outline: Outline, *types: str) -> bool:

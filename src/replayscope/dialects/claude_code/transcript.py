@@ -65,6 +65,7 @@ class Transcript:
             usage,
             said.stop_reason or (known.stop_reason if known else None),
             own.context_tokens,
+            ended_at=message.created_at,
         )
         update.model_calls = [*(each.beside(call) for each in others), call] if others else [call]
 
