@@ -3,6 +3,7 @@
 import argparse
 import compileall
 import json
+import os
 import subprocess
 import sys
 
@@ -225,6 +226,7 @@ if __name__ == "__main__":
     parser.add_argument("--sessions", default=[1000, 10_000], type=int, nargs="+")
     parser.add_argument("--only", default="", help="the rows of the grid whose label holds this")
     options = parser.parse_args()
+    os.environ["REPLAYSCOPE_CATALOG"] = "off"  # `many_sessions` times it, in a home of its own.
     compileall.compile_dir("src", quiet=1)  # As pip does for the peers.
     for name in options.sections or SECTIONS:
         SECTIONS[name](options)

@@ -35,7 +35,7 @@ class Painted(anywidget.AnyWidget):
 
     def _receive(self, _: object, message: dict[str, str], buffers: object) -> None:
         with self._lock:
-            if self.comm is not None:
+            if self.comm is not None and "action" in message:
                 self.act(message["action"], message.get("value") or "", message.get("token"))
 
     def act(self, action: str, value: str = "", token: str | None = None) -> None:

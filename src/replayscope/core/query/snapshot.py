@@ -2,6 +2,7 @@
 
 from bisect import bisect_right
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from datetime import datetime
 from functools import cached_property
 from itertools import islice
@@ -325,7 +326,8 @@ class Snapshot:
             known = stamped_by(rows, self.frame)
             for row in rows[max(0, known - 1) : known]:
                 if (saved := saved_time(row)) and (arrived := ledger.time_of(row.frame)):
-                    newest.append(saved + (now - arrived))
+                    with suppress(OverflowError):  # A time at the very edge of the calendar.
+                        newest.append(saved + (now - arrived))
         return max(newest, default=None)
 
     def to_json(self, only: Sequence[Message | PreviewLog | Draft] | None = None) -> Object:

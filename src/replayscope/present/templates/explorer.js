@@ -1,6 +1,7 @@
 // Paints views and forwards input. What to show is decided by whoever calls `mount`.
 
 const NEAR_EDGE = 150;
+const NUDGE_AFTER = [14, 28];
 
 function highlight(node, words) {
   if (!words.length) return;
@@ -197,14 +198,19 @@ export default {
   render({ model, el }) {
     const { skeleton, keys, classes, saved } = model.get("setup");
     const root = Object.assign(document.createElement("div"), { innerHTML: skeleton, tabIndex: 0 });
+    const nudges = [];
     const paint = (keys ? mount : mountSessions)(root, keys, (input) => {
       try {
         model.send(input);
+        // Jupyter's server holds the answer until TCP has acknowledged its "busy", which takes 40 ms unless we send more.
+        nudges.splice(0).forEach(clearTimeout);
+        if (input.token) nudges.push(...NUDGE_AFTER.map((delay) => setTimeout(() => model.send({}), delay)));
       } catch {
         root.querySelector(".rs-status").textContent = "The kernel has gone. Run the cell again.";
       }
     });
     const receive = (news) => {
+      if (news.ack) nudges.splice(0).forEach(clearTimeout);
       if (!root.parentNode && !news.isWhole) return;
       if (!root.parentNode) {
         // Until now, the copy that a saved notebook keeps has stood in for it.
