@@ -126,5 +126,5 @@ def live_terminal(path):
         Terminal([*CLI, "follow", session_id, "--base-url", url, "-o", OUT])
     )
     screen.until(rb"#\d+")
-    keys = [(b"w", rb"Waterfall"), (b"r", rb" Frame ")] * 40
+    keys = [(b"w", rb"Waterfall"), (b"r", rb"(?i)raw frame")] * 40
     return lambda: {"key": p95([screen.press(*key) for key in keys])}
