@@ -12,7 +12,7 @@ from replayscope.ingest.recorder import Recorder
 from replayscope.net.client import Client, LinkError, notices
 from replayscope.net.nvoken import routes
 from replayscope.net.nvoken.drain import Drainer
-from replayscope.net.nvoken.follow import Follower, Start
+from replayscope.net.nvoken.follow import Follower, Start, UnfinishedTurns
 from replayscope.net.policy import Ending
 from replayscope.net.watcher import Status
 
@@ -54,7 +54,7 @@ class Member:
         self.is_open = False
         self._awaited: set[str] = set()
         self._follower: Follower | None = None
-        self._oldest_unfinished = 0
+        self._unfinished = UnfinishedTurns()
 
     @property
     def history(self) -> History | None:
@@ -74,10 +74,7 @@ class Member:
 
     def has_work(self) -> bool:
         self._awaited = {each for each in self._awaited if not self._has_ended(each)}
-        turns = self.history.at().turns_as_they_came if self.history is not None else ()
-        while self._oldest_unfinished < len(turns) and turns[self._oldest_unfinished].final:
-            self._oldest_unfinished += 1
-        return bool(self._awaited) or self._oldest_unfinished < len(turns)
+        return bool(self._awaited or (self.is_open and self._unfinished.of(self.recorder.history)))
 
     async def keep(self, streams: Client, reads: Client, cap: Cap, linger: float) -> None:
         """It ends with a drain that began after the last turn had ended, so nothing is missed."""

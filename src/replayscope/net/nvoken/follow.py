@@ -51,6 +51,19 @@ def cursor_refusal(error: LinkError, cursor: str | None) -> ReplayscopeError:
     )
 
 
+class UnfinishedTurns:
+    """Remembers how far every turn has ended, so that asking often stays cheap."""
+
+    def __init__(self) -> None:
+        self._oldest = 0
+
+    def of(self, history: History) -> list[str]:
+        turns = history.at().turns_as_they_came
+        while self._oldest < len(turns) and turns[self._oldest].final:
+            self._oldest += 1
+        return [log.id for log in turns[self._oldest :] if not log.final]
+
+
 class Follower(Watcher):
     def __init__(
         self,
@@ -68,7 +81,7 @@ class Follower(Watcher):
         self._closing: str | None = None
         self._frame_at = time.monotonic()
         self._last_reads: dict[str, object] = {}
-        self._oldest_unfinished = 0
+        self._turns = UnfinishedTurns()
         self.turn_had_ended = False
         self.aim(session_id, turn_id, start)
 
@@ -166,10 +179,7 @@ class Follower(Watcher):
             self.record([frame])
 
     def _unfinished(self) -> list[str]:
-        turns = self.history.at().turns_as_they_came
-        while self._oldest_unfinished < len(turns) and turns[self._oldest_unfinished].final:
-            self._oldest_unfinished += 1
-        return [log.id for log in turns[self._oldest_unfinished :] if not log.final]
+        return self._turns.of(self.history)
 
     async def _settle_known_turns(self) -> None:
         """The server has said that nothing is active, so ask about any turn that seems to be."""
