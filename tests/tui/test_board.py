@@ -1,8 +1,9 @@
+import os
 import shutil
 from datetime import UTC, datetime, timedelta
 
 import pytest
-from helpers import CONTROLS, HOSTILE, SAMPLES, begun, message, sse, update
+from helpers import CONTROLS, HOSTILE, SAMPLES, begun, eventually, message, sse, update
 from sessions import healthy, hung
 from terminal import drive
 
@@ -110,3 +111,13 @@ def test_rows_stay_put_under_a_moving_cursor_and_old_trouble_sinks():
     assert [row.key for row in board.rows] == ["c", "old", "a", "b"]
     board.sort_by(1)
     assert [row.key for row in board.rows] == ["a", "b", "c", "old"]
+
+
+def test_a_rewrite_that_keeps_size_and_time_reaches_the_board(watched, write):
+    path = write(sse(update(message(1, "user", "first words"))))
+    eventually(lambda: [row.prompt for row in watched.sessions.rows()] == ["first words"])
+    before = path.stat()
+    (other := path.with_name(".other")).write_bytes(path.read_bytes().replace(b"first", b"other"))
+    os.utime(other, ns=(before.st_atime_ns, before.st_mtime_ns))
+    other.replace(path)
+    eventually(lambda: [row.prompt for row in watched.sessions.rows()] == ["other words"])

@@ -104,10 +104,9 @@ class FolderSessions:
         known = self._files.get(name)
         file = self._files[name] = known or _File(stat)
         before, file.stat = file.stat, stat
-        has_changed = not known or (stat.st_size, stat.st_mtime_ns) != (
-            before.st_size,
-            before.st_mtime_ns,
-        )
+        # A program can set the time of modification back, but not that of a change.
+        was, now = ((each.st_size, each.st_mtime_ns, each.st_ctime_ns) for each in (before, stat))
+        has_changed = not known or was != now
         try:
             if has_changed:
                 self._read(name, file)
