@@ -22,6 +22,9 @@ class Line(NamedTuple):
     text: str
 
 
+_STATE_CHANGED = Line("plain", "◈", "state changed")
+
+
 def mark_line(event: Note | Closing | Resync) -> Line:
     if isinstance(event, Resync):
         return Line("warning", "≠", "resync: previews dropped")
@@ -104,6 +107,8 @@ def step_line(history: History, step: int) -> Line:
         return lines[0]._replace(text=text)
     if kind == "unreadable":
         return Line("error", "✗", "unreadable frame")
+    if steps.changes_state(first):
+        return _STATE_CHANGED
     frame = history.frame(first)
     name = frame.event or blocks.string_field(load_object(frame.data[:4096]) or {}, "type") or kind
     return Line("muted", "·", f"{name}: nothing new" if kind in ("saved", "page") else name)
@@ -141,6 +146,7 @@ def effects(history: History, snapshot: Snapshot) -> list[Line]:
     for log in steps.previews_grown_at(frame):
         grown = log.text_between(frame, frame, 200)
         lines.append(Line("provisional", "◌", f"{log.kind} preview grew by “{grown}”"))
+    lines += [_STATE_CHANGED] * steps.changes_state(frame)
     if snapshot.cursor != history.at(Moment(frame - 1)).cursor:
         lines.append(Line("muted", "→", f"cursor is now {snapshot.cursor}"))
     return lines or [step_line(history, steps.of_frame(frame))]

@@ -10,6 +10,7 @@ from replayscope.core.diff.differences import (
     Verb,
     block_differences,
     one_sided,
+    state_differences,
     turn_difference,
 )
 from replayscope.core.diff.runs import run_differences
@@ -98,6 +99,7 @@ def _between_moments(a: Snapshot, b: Snapshot) -> Iterator[Difference]:
         touched |= {log.id for log in (*a.turn_logs[-8:], *b.turn_logs[-8:])}
         logs = (ledger.turn_by_id[turn_id] for turn_id in touched if turn_id is not None)
         yield from _turns(a, b, sorted(logs, key=lambda log: log.position), lenient=False)
+        yield from state_differences(a, b)
 
     changed = False
     for difference in lasting():
@@ -117,6 +119,7 @@ def _between_records(a: Snapshot, b: Snapshot) -> Iterator[Difference]:
         yield from _message(was, now, "is only in the second", "is only in the first")
     yield from _drafts(a, b)
     yield from _turns(a, b, {log.id: log for log in (*a.turn_logs, *b.turn_logs)}.values())
+    yield from state_differences(a, b)
 
 
 def _message(

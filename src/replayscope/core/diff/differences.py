@@ -9,10 +9,11 @@ from replayscope.core.diff.align import Words, word_changes
 from replayscope.core.json_values import FieldChange, Object, field_changes
 from replayscope.core.model import blocks
 from replayscope.core.model.events import Message
+from replayscope.core.query.snapshot import Snapshot
 from replayscope.core.query.turns import Turn
 from replayscope.core.wording import clip
 
-Subject = Literal["message", "turn", "preview", "draft"]
+Subject = Literal["message", "turn", "preview", "draft", "state"]
 Verb = Literal["added", "removed", "changed", "grew", "saved", "discarded"]
 _IDS = ("id", "tool_use_id", "signature", "encrypted_content")
 
@@ -130,3 +131,11 @@ def turn_difference(before: Turn, after: Turn, name: str, *, lenient: bool) -> D
     if before.status != after.status:
         summary = f"{name}: {before.status or 'no status'} → {after.status or 'no status'}"
     return Difference("turn", "changed", summary, after.id, fields=fields)
+
+
+def state_differences(a: Snapshot, b: Snapshot) -> Iterator[Difference]:
+    if a.ledger is b.ledger and a.state_version == b.state_version:
+        return
+    was, now = (dict[str, Any]() if side.state is None else side.state for side in (a, b))
+    if fields := list(field_changes(was, now)):
+        yield Difference("state", "changed", "state changed", fields=fields)

@@ -12,6 +12,7 @@ from replayscope.core.diff.differences import (
     block_differences,
     block_name,
     one_sided,
+    state_differences,
     turn_difference,
     without_ids,
 )
@@ -117,6 +118,7 @@ def run_differences(a: Snapshot, b: Snapshot) -> Iterator[Difference]:
         turn_id=None,
         by_id=False,
     )
+    yield from state_differences(a, b)
 
 
 def _messages(left: list[_Said], right: list[_Said]) -> Iterator[Difference]:

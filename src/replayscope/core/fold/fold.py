@@ -7,6 +7,7 @@ from replayscope.core.errors import MixedSessionsError
 from replayscope.core.fold.ledger import Ledger, Stamped
 from replayscope.core.fold.previews import Previews
 from replayscope.core.fold.rows import Rows
+from replayscope.core.fold.state import States
 from replayscope.core.model.events import (
     Abandon,
     Change,
@@ -20,6 +21,7 @@ from replayscope.core.model.events import (
     Reply,
     Resync,
     Several,
+    State,
     Thread,
     Unknown,
     Unreadable,
@@ -42,6 +44,7 @@ class Fold:
         self.deliveries: dict[str, Delivery] = {}
         self._previews = Previews(self.ledger)
         self._rows = Rows(self.ledger, self._previews)
+        self._states = States(self.ledger)
         self._stall_after = timedelta(seconds=patience.stall_after)
         self._drafts: dict[str, Draft] = {}
         self._unknown_names: set[str] = set()
@@ -163,6 +166,8 @@ class Fold:
                 ledger.threads.append(event)
             case Withdrawal():
                 self._rows.withdraw(event, frame)
+            case State():
+                self._states.apply(event, frame)
             case Notice():
                 ledger.report(frame, event.code, event.message, event.turn_id)
             case Abandon():

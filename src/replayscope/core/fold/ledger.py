@@ -24,6 +24,7 @@ from replayscope.core.model.facts import (
 )
 from replayscope.core.model.findings import Finding
 from replayscope.core.model.frames import FrameStore
+from replayscope.core.model.state import StateVersion
 from replayscope.core.model.traits import Patience, Traits
 
 Span = TypeVar("Span", PreviewLog, Draft)
@@ -86,6 +87,7 @@ class Ledger:
         self.previews: Spans[PreviewLog] = Spans()
         self.drafts: Spans[Draft] = Spans()
         self.compactions: list[Compaction] = []
+        self.states: list[StateVersion] = []
         self.findings: list[Finding] = []
         self.marks: list[Mark] = []
         self.sessions: list[Stamped] = []

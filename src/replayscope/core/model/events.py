@@ -238,6 +238,14 @@ class Reply(Struct):
     stop_reason: Any = None
 
 
+class State(Struct):
+    """The value that the agent shares with its client, or a JSON Patch to it."""
+
+    value: Any
+    is_patch: bool = False
+    turn_id: str | None = None
+
+
 class Several(Struct):
     """One frame that means several things, or nothing."""
 
@@ -266,6 +274,7 @@ Event = (
     | Closing
     | Note
     | Reply
+    | State
     | Several
     | Unknown
     | Unreadable

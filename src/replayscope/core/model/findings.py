@@ -51,6 +51,9 @@ CODES = {
     ),
     "exchange-unread": Code("warning", "Open that entry of the capture itself."),
     "streams-interleaved": Code("warning", "Capture each request apart from the others."),
+    "patch-failed": Code(
+        "warning", "Look at the value just before this frame. A snapshot puts the client right."
+    ),
     "stall": Code("warning", "Look at the worker and the model provider during the silence."),
     "truncated": Code(
         "warning",

@@ -23,6 +23,7 @@ from replayscope.core.model.facts import (
     Withdrawn,
     stamped_by,
 )
+from replayscope.core.model.state import value_of
 from replayscope.core.query.catch_up import CatchUps, Row, saved_time
 from replayscope.core.query.ordering import Ordering, Standing, turn_key
 from replayscope.core.query.turns import Turn, retries, since_reopening, turn_from
@@ -131,6 +132,16 @@ class Snapshot:
     def session(self) -> Object:
         """The server's description of the session, if a drain recorded one."""
         return self.ledger.session_at(self.frame)
+
+    @property
+    def state_version(self) -> int:
+        """How often the state has been set or changed."""
+        return stamped_by(self.ledger.states, self.moment.frame)
+
+    @cached_property
+    def state(self) -> Any:
+        """The JSON value that the agent shares with its client. None if it shares none."""
+        return value_of(self.ledger.states, self.state_version)
 
     @cached_property
     def messages(self) -> Sequence[Message]:
@@ -361,4 +372,5 @@ class Snapshot:
             "turns": fields(turns, "id", "status", "attempt", "stop_reason", "error", "usage"),
             "previews": fields(previews, "turn_id", "attempt", "kind", "text"),
             "drafts": fields(drafts, "turn_id", "attempt", "seq", "content"),
+            "state": self.state if only is None else None,
         }

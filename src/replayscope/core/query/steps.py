@@ -55,6 +55,9 @@ class Steps:
     def model_calls(self, first: int, last: int) -> list[ModelCall]:
         return _of(self._ledger.model_calls, first, last)
 
+    def changes_state(self, frame: int) -> bool:
+        return bool(_of(self._ledger.states, frame, frame))
+
     def marks(self, first: int, last: int) -> list[Mark]:
         return _of(self._ledger.marks, first, last)
 

@@ -19,6 +19,7 @@ from replayscope.present.conversation.entry import Entry
 from replayscope.present.conversation.nesting import Nesting, Section
 from replayscope.present.conversation.requests import request_entries
 from replayscope.present.conversation.saved import SavedEntries, groups_of
+from replayscope.present.conversation.state import STATE, state_entry
 from replayscope.present.conversation.turns import turn_detail
 from replayscope.present.conversation.unsaved import draft_entries, preview_entry, struck_out
 from replayscope.present.parts.part import Part
@@ -52,14 +53,18 @@ class Conversation:
         self._thread, self._tidy, self._window = thread, tidy, window
         self._history, self._clock, self._is_read_whole = history, Clock(history), opened is None
         self.nesting = Nesting(history, snapshot, thread, opened)
+        self._source_of = source_of
         self._saved = SavedEntries(
             history,
             snapshot,
             self.nesting,
             window,
-            source=lambda key: source or (key is not None and key == source_of),
+            source=self._shows_source,
             ages=ages,
         )
+
+    def _shows_source(self, key: Hashable) -> bool:
+        return self._source or (key is not None and key == self._source_of)
 
     def __len__(self) -> int:
         return len(self.nesting) + 1
@@ -127,7 +132,13 @@ class Conversation:
 
     def _section(self, index: int) -> list[Entry]:
         if index == len(self) - 1:
-            return self._before(next(iter(self.nesting.top[-1:]), None), None)[0]
+            unsaved, _ = self._before(next(iter(self.nesting.top[-1:]), None), None)
+            # The state may hold what a window leaves out.
+            is_whole = self._window is None or self._window.is_whole
+            state = (
+                state_entry(self.snapshot, source=self._shows_source(STATE)) if is_whole else None
+            )
+            return [*unsaved, state] if state else unsaved
         section = self.nesting[index]
         message, depth = section.message, section.depth
         entries, cut_off = list[Entry](), list[Entry]()
