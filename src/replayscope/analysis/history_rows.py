@@ -4,7 +4,6 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterable, Iterator
 from datetime import datetime, timedelta
 from functools import cached_property
-from heapq import merge
 from operator import attrgetter
 from typing import Any
 
@@ -63,7 +62,9 @@ class HistoryRows:
     @property
     def _messages(self) -> Iterable[Message]:
         standing, withdrawn = self._last.messages, self._last.withdrawn
-        return merge(standing, withdrawn, key=attrgetter("sequence")) if withdrawn else standing
+        if self._history.traits.has_server:
+            return standing
+        return sorted([*standing, *withdrawn], key=attrgetter("sequence"))
 
     def _place(self, message: Message) -> Object:
         withdrawal = self._last.withdrawal_of(message)

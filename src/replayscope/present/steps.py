@@ -6,6 +6,7 @@ from replayscope.core.diff.diff import END_REASONS
 from replayscope.core.json_values import load_object
 from replayscope.core.model import blocks
 from replayscope.core.model.events import Change, Closing, Message, Note, Resync
+from replayscope.core.model.facts import Withdrawn
 from replayscope.core.query.catch_up import Row
 from replayscope.core.query.history import History
 from replayscope.core.query.snapshot import Moment, Snapshot
@@ -68,6 +69,10 @@ def _message_line(message: Message) -> Line:
     return Line(tone, "●", f"#{message.sequence} {message.role}: {joined(*gist)}")
 
 
+def _withdrawal_line(gone: Withdrawn) -> Line:
+    return Line("warning", "✗", f"{gone.reason} withdrew {count_of(len(gone.messages), 'message')}")
+
+
 def step_line(history: History, step: int) -> Line:
     """One row for a frame, or for a whole run of deltas."""
     steps = history.steps
@@ -107,6 +112,8 @@ def step_line(history: History, step: int) -> Line:
         return lines[0]._replace(text=text)
     if kind == "unreadable":
         return Line("error", "✗", "unreadable frame")
+    for gone in steps.withdrawals(first, first):
+        return _withdrawal_line(gone)
     if steps.changes_state(first):
         return _STATE_CHANGED
     frame = history.frame(first)
@@ -132,12 +139,7 @@ def effects(history: History, snapshot: Snapshot) -> list[Line]:
     lines = [row_line(snapshot, row) for row in rows[:_MOST_ROWS_TOLD]]
     if len(rows) > _MOST_ROWS_TOLD:
         lines.append(Line("muted", "…", f"and {len(rows) - _MOST_ROWS_TOLD:,} more rows"))
-    for gone in steps.withdrawals(frame, frame):
-        lines.append(
-            Line(
-                "warning", "✗", f"{gone.reason} withdrew {count_of(len(gone.messages), 'message')}"
-            )
-        )
+    lines += (_withdrawal_line(w) for w in steps.withdrawals(frame, frame) if not w.is_update)
     for log in steps.previews_at(frame - 1):
         if log.ended == frame:
             tone: Tone = "warning" if log.is_discarded_by(frame) else "muted"

@@ -107,6 +107,7 @@ class Ledger:
 
         self.messages_unordered_from = NEVER
         self.turns_unordered_from = NEVER
+        self.has_placed_messages = False
         self.one_turn_from = NEVER
         self.whole_session_from = NEVER
         self.highest_sequence = 0

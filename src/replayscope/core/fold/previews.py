@@ -160,10 +160,9 @@ class Previews:
         log.attempts += (Attempt(frame, attempt, time),)
         return attempt
 
-    def save(self, turn_id: str, message: Message) -> None:
-        """A new assistant message takes the place of the previews that were building it."""
+    def save(self, turn_id: str, message: Message, slot: str | int) -> None:
+        """A new message takes the place of the previews that were building it."""
         turn = self.streaming[turn_id]
-        slot: str | int = message.id
         candidates, in_step = [*turn.open.values(), *turn.unsaved], True
         if iterations := [each.slot for each in candidates if type(each.slot) is int]:
             slot = min(iterations)

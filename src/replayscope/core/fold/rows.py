@@ -1,6 +1,7 @@
 """How saved rows enter the ledger: messages before changes, and each of them once."""
 
 from datetime import datetime
+from operator import attrgetter
 
 from msgspec import structs
 
@@ -49,6 +50,9 @@ class Rows:
             if sequence == UNNUMBERED:
                 sequence = message.sequence = ledger.highest_sequence + 1
                 self._by_id[message.id] = message
+                if message.place:
+                    ledger.has_placed_messages = True
+                    ledger.messages_unordered_from = min(ledger.messages_unordered_from, frame)
             if sequence > ledger.highest_sequence:
                 ledger.highest_sequence = sequence
             elif not self._admit_earlier(message):
@@ -66,11 +70,14 @@ class Rows:
             log.messages.append(message)
             if log.final is not None:
                 self._check_late(message, log.final)
-            elif streaming and message.role == "assistant" and log.id in streaming:
-                self._previews.save(log.id, message)
+            elif log.id in streaming and message.role == "assistant" and not update.saves:
+                self._previews.save(log.id, message, message.id)
 
         if update.additions or update.model_calls:
             newest = self._add_to_earlier(update, frame) or newest
+        if update.saves and update.saves[0] in streaming:
+            turn_id, slot = update.saves
+            self._previews.save(turn_id, (update.messages or update.additions)[0], slot)
 
         for change in update.changes:
             time = change.occurred_at
@@ -104,10 +111,11 @@ class Rows:
             first, time = self._by_id[addition.id], addition.created_at
             addition.frame, addition.sequence = frame, first.sequence
             addition.turn_id, addition.thread_id = first.turn_id, first.thread_id
+            addition.place = first.place
             ledger.additions_by_sequence.setdefault(first.sequence, []).append(addition)
             ledger.additions.append(addition)
-            if first.turn_id in self._previews.streaming:
-                self._previews.save(first.turn_id, addition)
+            if first.turn_id in self._previews.streaming and not update.saves:
+                self._previews.save(first.turn_id, addition, addition.id)
         for call in update.model_calls:
             call.frame, log = frame, ledger.turn(call.turn_id, frame)
             if log.model_calls is None:
@@ -122,14 +130,16 @@ class Rows:
         messages = [m for m in named if m and m.sequence not in ledger.withdrawal_by_sequence]
         if not messages:
             return
-        withdrawn = Withdrawn(frame, withdrawal.reason, messages)
+        messages.sort(key=attrgetter("order"))
+        withdrawn = Withdrawn(frame, withdrawal.reason, messages, withdrawal.is_update)
         ledger.messages_unordered_from = min(ledger.messages_unordered_from, frame)
         ledger.withdrawal_by_sequence |= {message.sequence: withdrawn for message in messages}
         ledger.withdrawals.append(withdrawn)
-        what = count_of(len(messages), "message")
-        text = (
-            f"{withdrawal.reason.capitalize()} took back {what}, from “{clip(messages[0].text)}”."
-        )
+        if withdrawal.is_update:
+            return
+        words = next(filter(None, (message.text for message in messages)), "")
+        text = f"{withdrawal.reason.capitalize()} took back {count_of(len(messages), 'message')}"
+        text += f", from “{clip(words)}”." if words else "."
         ledger.report(frame, "messages-withdrawn", text, messages[0].turn_id)
 
     def _add_context(self, update: Update, frame: int) -> None:

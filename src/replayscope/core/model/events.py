@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from datetime import datetime
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from msgspec import Struct, field
 
@@ -16,7 +16,15 @@ MAIN = "main"
 """The id of a session's first thread."""
 UNNUMBERED = -1
 """The sequence of a message that the fold is to number."""
+Order = tuple[int, float, int]
 _OPEN_STATUSES = PARKED_STATUSES | {"queued", "running"}
+
+
+class Place(NamedTuple):
+    """Where a message stands that does not go last: behind another, among others of any rank."""
+
+    after: "Message | None"
+    rank: float = 0
 
 
 class Message(Struct, gc=False, eq=False):
@@ -33,6 +41,19 @@ class Message(Struct, gc=False, eq=False):
     """What sets it apart from others of its role, such as being a command."""
     thread_id: str = MAIN
     frame: int = 0
+    place: Place | None = None
+
+    @property
+    def stands_at(self) -> int:
+        """Its own sequence, or that of the message that it was put behind."""
+        if self.place is None:
+            return self.sequence
+        return self.place.after.sequence if self.place.after else 0
+
+    @property
+    def order(self) -> Order:
+        """What the conversation is sorted by."""
+        return self.stands_at, self.place.rank if self.place else 0, self.sequence
 
     @property
     def content(self) -> list[Any]:
@@ -144,6 +165,8 @@ class Thread(Struct):
 class Withdrawal(Struct):
     message_ids: Sequence[str]
     reason: str
+    is_update: bool = False
+    """They only give way to newer versions, as a report of progress does, so nothing is lost."""
 
 
 class Notice(Struct):
@@ -173,6 +196,8 @@ class Update(Struct, gc=False):
     additions: Sequence[Message] = ()
     """More blocks for the earlier messages of the same ids."""
     model_calls: Sequence[ModelCall] = ()
+    saves: tuple[str, str] | None = None
+    """The turn and the slot of the previews that built its one message or addition."""
 
 
 class Deltas(Struct, gc=False):

@@ -143,6 +143,7 @@ class Withdrawn(NamedTuple):
     frame: int
     reason: str
     messages: list[Message]
+    is_update: bool = False
 
 
 class Mark(NamedTuple):

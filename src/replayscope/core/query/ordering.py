@@ -84,6 +84,7 @@ class Ordering:
     def __init__(self, ledger: Ledger) -> None:
         self._ledger = ledger
         self._built: dict[object, tuple[tuple[int, ...], Lineup[Any]]] = {}
+        self._among: dict[object, tuple[int, Lineup[Message]]] = {}
 
     def _size(self, frame: int) -> tuple[int, ...]:
         ledger = self._ledger
@@ -105,6 +106,14 @@ class Ordering:
     def messages(self, frame: int, stretch: Stretch | None, row: int) -> Standing[Message]:
         return self._standing("messages", frame, stretch, row)
 
+    def among(self, name: object, messages: list[Message], frame: int) -> Standing[Message]:
+        """Some messages, withdrawn or not, from a list that only grows."""
+        size, lineup = self._among.get(name, (0, None))
+        if lineup is None or stamped_by(messages, frame) > size:
+            lineup = Lineup([(each.order, each.frame, NEVER, each) for each in messages])
+            self._among[name] = (len(lineup.places), lineup)
+        return Standing(lineup, frame)
+
     def turns(self, frame: int, stretch: Stretch | None, row: int) -> Standing[TurnLog]:
         return self._standing("turns", frame, stretch, row)
 
@@ -113,7 +122,7 @@ class Ordering:
         for message in messages[: stamped_by(messages, count)]:
             gone = withdrawn.get(message.sequence)
             until = stamp(gone) if gone and gone.frame <= count else NEVER
-            yield message.sequence, stamp(message), until, message
+            yield message.order, stamp(message), until, message
 
     def _turn_places(self, count: int, stamp: Any, stretch: Stretch | None) -> Iterator[Place[Any]]:
         entered = dict(zip(stretch.turns, stretch.turn_ranks, strict=True)) if stretch else {}

@@ -92,7 +92,7 @@ class Indexes(Protocol):
 class Snapshot:
     def __init__(self, indexes: Indexes, moment: Moment, present: datetime | None = None) -> None:
         """`present` is the time now, if the history is live."""
-        self.ledger, self._ordering = indexes.ledger, indexes.ordering
+        self.ledger, self.ordering = indexes.ledger, indexes.ordering
         self.moment = moment
         self.stretch = indexes.catch_ups.around(moment.frame + 1) if moment.row else None
         self._present = present if moment.frame == self.ledger.count else None
@@ -149,7 +149,7 @@ class Snapshot:
         ledger, (frame, row) = self.ledger, self.moment
         present = self.whole if ledger.additions else None
         if self.frame >= ledger.messages_unordered_from:
-            standing = self._ordering.messages(frame, self.stretch, row)
+            standing = self.ordering.messages(frame, self.stretch, row)
             return View(standing, len(standing), present)
         added = self.stretch.message_counts[row] if self.stretch else 0
         return View(ledger.messages, stamped_by(ledger.messages, frame) + added, present)
@@ -195,7 +195,7 @@ class Snapshot:
         ledger, (frame, row) = self.ledger, self.moment
         stretch, length = self.stretch, stamped_by(ledger.turns, frame)
         if self.frame >= ledger.turns_unordered_from or (stretch and not stretch.keeps_turn_order):
-            standing = self._ordering.turns(frame, stretch, row)
+            standing = self.ordering.turns(frame, stretch, row)
             return standing, len(standing)
         return ledger.turns, length + (bisect_right(stretch.turn_ranks, row) if stretch else 0)
 
@@ -205,7 +205,7 @@ class Snapshot:
 
     @property
     def highest_sequence(self) -> int:
-        return self.messages[-1].sequence if self.messages else 0
+        return self.messages[-1].stands_at if self.messages else 0
 
     def turn_of(self, turn_id: str) -> TurnLog:
         """The turn that a fact of this history names."""

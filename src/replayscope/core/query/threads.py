@@ -42,6 +42,9 @@ class Threads:
             return snapshot.messages if thread_id in (None, MAIN) else ()
         self._catch_up()
         own = self._messages.get(thread_id, [])
+        if self._ledger.has_placed_messages:
+            standing = snapshot.ordering.among(thread_id, own, snapshot.frame)
+            return View(standing, len(standing), snapshot.whole)
         return View(own, bisect_left(own, True, key=lambda m: not snapshot.sees(m)), snapshot.whole)
 
     def reports(self, snapshot: Snapshot, thread_id: str) -> Sequence[ModelCall]:

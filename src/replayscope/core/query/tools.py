@@ -16,7 +16,7 @@ from replayscope.core.model.facts import TurnLog
 from replayscope.core.query.snapshot import Snapshot
 
 CallState = Literal["running", "finished", "failed", "unanswered"]
-_sequence_of = attrgetter("message.sequence")
+_order_of = attrgetter("message.order")
 
 
 class ToolBlock(msgspec.Struct, gc=False):
@@ -40,7 +40,7 @@ class ToolBlock(msgspec.Struct, gc=False):
 
 CallKey = str | tuple[str, str]
 Index = dict[CallKey, ToolBlock | list[ToolBlock]]
-"""An id is seldom used twice, and then its blocks are listed by sequence."""
+"""An id is seldom used twice, and then its blocks are listed in order."""
 
 
 def _key(call_id: str, thread_id: str) -> CallKey:
@@ -98,13 +98,13 @@ class Tools:
                 key = _key(call_id, message.thread_id)
                 if (known := index.setdefault(key, found)) is not found:
                     index[key] = known = _listed(known)
-                    insort(known, found, key=_sequence_of)
+                    insort(known, found, key=_order_of)
 
     def call(self, call_id: str, message: Message, snapshot: Snapshot) -> ToolBlock | None:
         """The call of this id that a message holds, or answers."""
         self._catch_up()
         calls = _listed(self._calls.get(_key(call_id, message.thread_id)))
-        split = bisect_right(calls, message.sequence, key=_sequence_of)
+        split = bisect_right(calls, message.order, key=_order_of)
         return _first_seen(calls, range(split - 1, -1, -1), snapshot) or _first_seen(
             calls, range(split, len(calls)), snapshot
         )
@@ -116,18 +116,19 @@ class Tools:
         calls, results = _listed(self._calls.get(key)), _listed(self._results.get(key))
         start, stop = 0, len(results)
         if len(calls) > 1:
-            split = bisect_right(calls, message.sequence, key=_sequence_of)
+            split = bisect_right(calls, message.order, key=_order_of)
             if following := _first_seen(calls, range(split, len(calls)), snapshot):
-                stop = bisect_left(results, following.message.sequence, key=_sequence_of)
-            if calls[0].message.sequence < message.sequence:
-                start = bisect_left(results, message.sequence, key=_sequence_of)
+                stop = bisect_left(results, following.message.order, key=_order_of)
+            if calls[0].message.order < message.order:
+                start = bisect_left(results, message.order, key=_order_of)
         return _first_seen(results, range(stop - 1, start - 1, -1), snapshot)
 
     def starter(self, thread: Thread, snapshot: Snapshot) -> ToolBlock | None:
         """The call that started a sub-agent."""
         self._catch_up()
         calls = _listed(self._calls.get(_key(thread.call_id or "", thread.parent_id or MAIN)))
-        return _first_seen(calls, range(len(calls)), snapshot)
+        standing = (call for call in calls if snapshot.holds(call.message))
+        return next(standing, None) or _first_seen(calls, range(len(calls)), snapshot)
 
     def pairs(self, snapshot: Snapshot) -> Iterator[tuple[ToolBlock, ToolBlock | None]]:
         """Every call so far, withdrawn ones too, with its result."""
@@ -139,8 +140,12 @@ class Tools:
             if is_plain and found.message.frame <= result.message.frame <= frame:  # type: ignore[union-attr]
                 yield found, result  # type: ignore[misc]
                 continue
-            for call in _listed(found):
-                if snapshot.sees(call.message):
+            calls = [call for call in _listed(found) if snapshot.sees(call.message)]
+            saved_at = {call.message.frame for call in calls}
+            for call in calls:
+                gone = snapshot.withdrawal_of(call.message)
+                is_rewritten = gone and gone.frame != call.message.frame and gone.frame in saved_at
+                if not is_rewritten:
                     yield call, self.result(call.call_id, call.message, snapshot)
 
     def orphans(self, snapshot: Snapshot) -> Iterator[ToolBlock]:

@@ -105,9 +105,9 @@ class Window:
 
     @cached_property
     def messages(self) -> list[Message]:
-        """By sequence, with those that were withdrawn."""
+        """In the order of the conversation, with those that were withdrawn."""
         known = self.history.steps.messages(1, self.last.frame)
-        return sorted((m for m in known if self.positions(m)), key=lambda m: m.sequence)
+        return sorted((m for m in known if self.positions(m)), key=lambda m: m.order)
 
     @cached_property
     def turn_logs(self) -> dict[str, TurnLog]:

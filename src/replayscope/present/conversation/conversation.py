@@ -173,7 +173,7 @@ class Conversation:
         if self._with_discarded:
             for entry in self._saved.of(message, section.positions):
                 yield struck_out(entry, "withdrawn", joined(entry.detail, why))
-        elif message.sequence == min(each.sequence for each in withdrawal.messages):
+        elif not withdrawal.is_update and message.sequence == withdrawal.messages[0].sequence:
             title = f"{count_of(len(withdrawal.messages), 'message')} withdrawn"
             yield Entry(("withdrawn", message.sequence), "aside", "muted", "↩", title, why)
 
@@ -247,7 +247,7 @@ class Conversation:
             return
         own = (m for m in reversed(log.messages) if after and m.thread_id == after.thread_id)
         last = next(filter(self.snapshot.holds, own), None)
-        if not (last and after and last.sequence > after.sequence):
+        if not (last and after and last.order > after.order):
             turn = self.snapshot.turn(log)
             glyph, tone = status_look(turn.status)
             why = turn.error_text or turn.stop_reason or ""
@@ -271,7 +271,7 @@ class Conversation:
                 entry = Entry(("compaction", each.id), "notice", "muted", "≡", "compacted")
                 if each.has_failed:
                     entry = entry._replace(tone="warning", glyph="✗", title="compaction failed")
-                index = bisect_left(top, each.through_sequence + 1, key=attrgetter("sequence"))
+                index = bisect_left(top, each.through_sequence + 1, key=attrgetter("stands_at"))
                 sequence = top[max(0, index - 1)].sequence
                 found.setdefault(sequence, []).append(entry._replace(detail=detail, parts=parts))
         return found
@@ -303,7 +303,7 @@ class Conversation:
         cut_off: list[Entry] = []
         if not self._with_discarded:
             return entries, cut_off
-        edges = (previous.sequence if previous else 0, message.sequence if message else NEVER)
+        edges = (previous.stands_at if previous else 0, message.stands_at if message else NEVER)
         for spans in (self.snapshot.all_previews, self.snapshot.all_drafts):
             start, stop = (bisect_left(spans, n, key=attrgetter("after_sequence")) for n in edges)
             for span in spans[start:stop]:

@@ -6,12 +6,12 @@ from itertools import accumulate
 from operator import attrgetter
 from typing import NamedTuple
 
-from replayscope.core.model.events import Message, Thread
+from replayscope.core.model.events import Message, Order, Thread
 from replayscope.core.model.facts import NEVER
 from replayscope.core.query.history import History
 from replayscope.core.query.snapshot import Snapshot
 
-_sequence = attrgetter("sequence")
+_order = attrgetter("order")
 
 
 class Section(NamedTuple):
@@ -48,7 +48,7 @@ class Nesting:
         self._threads = {thread.id: thread for thread in snapshot.threads}
         self.keys: dict[str, tuple[Hashable, ...]] = {}
         """By thread, the key of the entry that opens it."""
-        self._children: dict[str | None, list[tuple[int, int, str]]] = {}
+        self._children: dict[str | None, list[tuple[Order, int, str]]] = {}
         for thread in self._threads.values():
             self._place(thread, conversation)
         self.threads_by_key = {key: self._threads[name] for name, key in self.keys.items()}
@@ -60,16 +60,17 @@ class Nesting:
         if parent is None:
             return
         if call := self._history.tools.starter(thread, self._snapshot):
-            place = (call.message.sequence, call.place)
+            message, position = call.message, call.place
         elif own := self._history.threads.messages(self._snapshot, thread.id):
-            place = (own[0].sequence, NEVER)
+            message, position = own[0], NEVER
         else:
             return
-        is_taken = place[1] != NEVER and place in self.keys.values()  # A call's id was used again.
-        place = (place[0], NEVER) if is_taken else place
-        self.keys[thread.id] = ("thread", thread.id) if place[1] == NEVER else place
+        if (message.sequence, position) in self.keys.values():  # A call's id was used again.
+            position = NEVER
+        is_called = position != NEVER
+        self.keys[thread.id] = (message.sequence, position) if is_called else ("thread", thread.id)
         owner = parent.id if parent.parent_id or conversation else None
-        self._children.setdefault(owner, []).append((*place, thread.id))
+        self._children.setdefault(owner, []).append((message.order, position, thread.id))
 
     def is_open(self, key: Hashable) -> bool:
         return self._opened is None or (key in self._opened) == bool(self.top)
@@ -78,11 +79,11 @@ class Nesting:
         self, owner: str | None, messages: Sequence[Message], depth: int
     ) -> Iterator[_Stretch]:
         start = first_block = 0
-        for sequence, position, name in sorted(self._children.get(owner, ())):
+        for order, position, name in sorted(self._children.get(owner, ())):
             is_open, is_called = self.is_open(self.keys[name]), position != NEVER
             if is_called and not is_open:
                 continue
-            stop = bisect_right(messages, sequence, key=_sequence)
+            stop = bisect_right(messages, order, key=_order)
             yield _Stretch(messages, range(start, stop), depth, range(first_block, position + 1))
             start, first_block = (stop - 1, position + 1) if is_called else (stop, 0)
             if not is_called:
@@ -114,7 +115,7 @@ class Nesting:
         """Its sections. There are several if a sub-agent stands between two of its blocks."""
         numbers = []
         for start, stretch in zip(self._starts, self._stretches, strict=False):
-            index = bisect_left(stretch.messages, message.sequence, key=_sequence)
+            index = bisect_left(stretch.messages, message.order, key=_order)
             is_in = index in stretch.indexes and not stretch.thread
             if is_in and stretch.messages[index].sequence == message.sequence:
                 numbers.append(start + index - stretch.indexes.start)
@@ -122,7 +123,7 @@ class Nesting:
 
     def number_after(self, sequence: int) -> int:
         """The section of the first message at the top that follows this sequence."""
-        index = bisect_right(self.top, sequence, key=_sequence)
+        index = bisect_right(self.top, sequence, key=attrgetter("stands_at"))
         number = self.number_of(self.top[index]) if index < len(self.top) else None
         return len(self) if number is None else number
 

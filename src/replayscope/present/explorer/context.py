@@ -65,7 +65,7 @@ def _compacted_at(history: History, snapshot: Snapshot) -> list[int]:
     """Just after the last message that each covers, which may be long before it was told."""
     messages = history.threads.messages(snapshot, MAIN)
     done = (each.through_sequence for each in snapshot.compactions if not each.has_failed)
-    places = (bisect_right(messages, sequence, key=attrgetter("sequence")) for sequence in done)
+    places = (bisect_right(messages, sequence, key=attrgetter("stands_at")) for sequence in done)
     return [messages[place - 1].frame + 1 for place in places if place]
 
 
@@ -76,7 +76,7 @@ def largest_blocks(
     messages = history.threads.messages(snapshot, thread)
     done = [each.through_sequence for each in snapshot.compactions if not each.has_failed]
     since = max(done, default=0) if thread == MAIN else 0
-    start = bisect_right(messages, since, key=attrgetter("sequence"))
+    start = bisect_right(messages, since, key=attrgetter("stands_at"))
     recent = messages[max(start, len(messages) - _MESSAGES_WEIGHED) :]
     standing = filter(snapshot.holds, recent) if snapshot.withdrawn else recent
     sized = (

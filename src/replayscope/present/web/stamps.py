@@ -135,10 +135,11 @@ class Stamper:
         found += (message for each in steps.withdrawals(first, last) for message in each.messages)
         unsaved: list[PreviewLog | Draft] = [*before.preview_logs, *before.drafts]
         gone = (each for each in unsaved if each.ended <= last)
-        edges = [*(each.after_sequence for each in gone), *(each.sequence for each in found)]
+        edges = [*(each.after_sequence for each in gone), *(each.stands_at for each in found)]
         edges += (each.through_sequence - 1 for each in now.compactions if each.frame >= first)
         for edge in edges:  # What stands between two messages is drawn with the second.
             found += _after(top, edge)
+        found += [m for each in found if each.place for m in _beside(top, each)]
         turn_ids = {row.turn_id for row in (*rows, *found)} | {log.id for log in now.turn_logs[-3:]}
         if before.turn_logs and now.turn_number(before.turn_logs[-1].id) != len(before.turn_logs):
             turn_ids = set(self._changing)  # An earlier turn has come, so the numbers have moved.
@@ -234,7 +235,13 @@ class Stamper:
 
 
 def _after(messages: Sequence[Message], sequence: int) -> list[Message]:
-    index = bisect_right(messages, sequence, key=attrgetter("sequence"))
+    index = bisect_right(messages, sequence, key=attrgetter("stands_at"))
+    return list(messages[index : index + 1])
+
+
+def _beside(messages: Sequence[Message], message: Message) -> list[Message]:
+    """What follows a message that was put among the others."""
+    index = bisect_right(messages, message.order, key=attrgetter("order"))
     return list(messages[index : index + 1])
 
 
