@@ -26,10 +26,10 @@ _MOST_DIFFERENCES, _MOST_VANISHED = 200, 20
 
 
 def _vanished(facts: Postmortem, name: str, turn_ids: set[str] | None) -> Iterator[Element]:
-    lost = [v for v in facts.vanished if turn_ids is None or v.unsaved.turn_id in turn_ids]
+    lost = [v for v in facts.vanished if turn_ids is None or v.turn_id in turn_ids]
     shown = kept(lost, _MOST_VANISHED)
     said = (
-        f"In {name}, turn {facts.last.turn_number(gone.unsaved.turn_id)}, "
+        f"In {name}, turn {facts.last.turn_number(gone.turn_id)}, "
         f"“{clip(gone.shown, 300)}” was on screen and then vanished."
         for gone in shown
     )

@@ -55,18 +55,18 @@ def _vanished(facts: Postmortem) -> Iterator[Element]:
     yield from [Heading("Shown against saved", "shown")] if shown else ()
     yield from left_out(len(facts.vanished), len(shown), "texts", "The conversation has them all.")
     for gone in shown:
-        unsaved, saved = gone.unsaved, gone.saved
-        since, until = (clock.of_frame(frame) for frame in (unsaved.frame, unsaved.ended))
+        saved = gone.saved
+        since, until = (clock.of_frame(frame) for frame in (gone.since, gone.until))
         when = (
             f"On screen from {since} to {until}"
             if since
-            else f"On screen until frame {unsaved.ended:,}"
+            else f"On screen until frame {gone.until:,}"
         )
         caveat = " The stream had a gap while it grew, so fragments may be missing or repeated."
         said: Sentence = [
-            _turn(facts, unsaved.turn_id),
+            _turn(facts, gone.turn_id),
             ". ",
-            Phrase(when, facts.link_to_unsaved(unsaved)),
+            Phrase(when, gone.link),
         ]
         yield Paragraph(
             [*said, f". It vanished because {gone.reason}.", caveat * gone.has_gap],

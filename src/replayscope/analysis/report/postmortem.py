@@ -1,10 +1,11 @@
 """The facts of a window that a report tells, each with the anchor of the thing itself."""
 
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterator
 from datetime import timedelta
 from functools import cache, cached_property
 from itertools import groupby
-from operator import attrgetter
+from operator import attrgetter, itemgetter
 from typing import NamedTuple
 
 from replayscope.core.diff.diff import END_REASONS, answer_after
@@ -23,15 +24,17 @@ CONVERSATION = "conversation"
 class Vanished(NamedTuple):
     """Text that was on screen, set against what the turn saved."""
 
-    unsaved: PreviewLog | Draft
+    turn_id: str | None
+    since: int
+    until: int
+    link: str
+    """The anchor of the text in the conversation."""
     shown: str
     saved: Message | None
     reason: str
     has_gap: bool = False
-
-    @property
-    def anchor(self) -> str:
-        return f"lost-{anchors.of_unsaved(self.unsaved)}"
+    anchor: str = ""
+    """That of the comparison."""
 
 
 class TroubledCall(NamedTuple):
@@ -70,11 +73,43 @@ class Postmortem:
 
     @cached_property
     def vanished(self) -> list[Vanished]:
-        found = [*self._lost_previews(), *self._lost_drafts()]
+        found = [*self._lost_previews(), *self._lost_drafts(), *self._lost_messages()]
         found = [
             v if v.saved and self.window.holds(v.saved) else v._replace(saved=None) for v in found
         ]
-        return sorted(found, key=lambda each: each.unsaved.ended)
+        return sorted(found, key=lambda each: each.until)
+
+    def _lost(
+        self, unsaved: PreviewLog | Draft, shown: str, saved: Message | None, reason: str
+    ) -> Vanished:
+        place = (unsaved.turn_id, unsaved.frame, unsaved.ended, self.link_to_unsaved(unsaved))
+        return Vanished(*place, shown, saved, reason, anchor=f"lost-{anchors.of_unsaved(unsaved)}")
+
+    def _lost_messages(self) -> Iterator[Vanished]:
+        """A rewritten answer stands against its new text, and others against the next answer."""
+        last, steps = self.last, self.history.steps
+        withdrawals = steps.withdrawals(self.window.first.moment.frame + 1, last.frame)
+        for gone in (each for each in withdrawals if not each.is_update):
+            rewrites = {each.id: each for each in steps.messages(gone.frame, gone.frame)}
+            said = (last.whole(m) for m in gone.messages if m.role == "assistant")
+            answers = (m for m in said if m.text and self.window.holds(m))
+            keyed = [((m.turn_id, rewrites.get(m.id)), m) for m in answers]
+            for (turn_id, new), group in groupby(keyed, itemgetter(0)):
+                first, *others = map(itemgetter(1), group)
+                shown, link = (
+                    "\n\n".join(m.text for m in (first, *others)),
+                    anchors.of_message(first),
+                )
+                saved = new or self._next_answer(gone.frame, first.thread_id)
+                reason = f"{gone.reason} {'rewrote it' if new else 'took it back'}"
+                place = (turn_id, first.frame, gone.frame, link)
+                yield Vanished(*place, shown, saved, reason, anchor=f"lost-{link}")
+
+    def _next_answer(self, frame: int, thread_id: str) -> Message | None:
+        known = self._by_arrival
+        later = range(bisect_left(known, frame, key=attrgetter("frame")), len(known))
+        said = (self.last.whole(known[n]) for n in later if known[n].role == "assistant")
+        return next((each for each in said if each.thread_id == thread_id and each.text), None)
 
     def _lost_previews(self) -> list[Vanished]:
         last, found = self.last, []
@@ -93,9 +128,8 @@ class Postmortem:
                 reason += f" as {last.turn(last.turn_of(log.turn_id)).status}"
             shown = "".join(each.text_at() for each in (log, *others))
             has_gap = any(each.gap_frame != NEVER for each in (log, *others))
-            found.append(
-                Vanished(log, shown, log.saved_as or answer_after(log, last), reason, has_gap)
-            )
+            lost = self._lost(log, shown, log.saved_as or answer_after(log, last), reason)
+            found.append(lost._replace(has_gap=has_gap))
         return found
 
     def _lost_drafts(self) -> list[Vanished]:
@@ -107,7 +141,7 @@ class Postmortem:
             is_kept = draft.end_reason == "superseded" or (answer and draft.text in answer.text)
             if (not is_kept or self._has_finding(draft.ended, "text-rewritten")) and draft.text:
                 reason = END_REASONS[draft.end_reason or "final"]
-                found.append(Vanished(draft, draft.text, answer, reason))
+                found.append(self._lost(draft, draft.text, answer, reason))
         return found
 
     @cached_property

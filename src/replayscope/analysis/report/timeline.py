@@ -75,7 +75,7 @@ def _note(facts: Postmortem, note: Annotation) -> Told:
 
 def _vanished(facts: Postmortem, gone: Vanished) -> Told:
     line = Line("provisional", "◌", f"on screen: {clip(plain_opening(gone.shown), 100)}")
-    return facts.clock.of_frame(gone.unsaved.frame), line, facts.link_to_unsaved(gone.unsaved)
+    return facts.clock.of_frame(gone.since), line, gone.link
 
 
 def _mark(facts: Postmortem, mark: Mark) -> Told:
@@ -101,7 +101,7 @@ def _happenings(facts: Postmortem, notes: Sequence[Annotation]) -> Iterator[_Hap
     for note in notes:
         yield _Happening(note.moment, _RARE_FAULT, partial(_note, facts, note))
     for gone in facts.vanished:
-        yield _Happening(Moment(gone.unsaved.frame), _COMMON_FAULT, partial(_vanished, facts, gone))
+        yield _Happening(Moment(gone.since), _COMMON_FAULT, partial(_vanished, facts, gone))
     for mark in steps.marks(window.first.moment.frame + 1, last.frame):
         yield _Happening(Moment(mark.frame), _ROUTINE, partial(_mark, facts, mark))
 

@@ -105,7 +105,7 @@ def _turn(facts: Postmortem, log: TurnLog) -> Sentence:
 
 
 def _vanished(facts: Postmortem, gone: Vanished) -> Sentence:
-    where = _where(facts, gone.unsaved.turn_id, facts.clock.of_frame(gone.unsaved.ended))
+    where = _where(facts, gone.turn_id, facts.clock.of_frame(gone.until))
     link = Phrase(f"“{clip(plain_opening(gone.shown), 90)}”", gone.anchor)
     return [where, link, f" was on screen, then vanished because {gone.reason}."]
 
