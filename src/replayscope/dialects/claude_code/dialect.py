@@ -31,8 +31,9 @@ from replayscope.dialects.claude_code.lines import MADE_UP, TALK, LineKind, LogL
 from replayscope.dialects.claude_code.queue import PromptQueue, as_content
 from replayscope.dialects.claude_code.sessions import SessionNames
 from replayscope.dialects.claude_code.transcript import Transcript, new_message
-from replayscope.dialects.claude_code.turns import Turns
 from replayscope.dialects.dialect import BLOCK_FIELDS, Dialect, paths, within
+from replayscope.dialects.names import Names
+from replayscope.dialects.turns import Turns
 
 SIDECAR = "sub-agent.sidecar"
 """The frame that holds what is kept beside a sub-agent's own file."""
@@ -63,7 +64,7 @@ class ClaudeCode(Dialect):
     def __init__(self) -> None:
         self._sessions, self._transcript = SessionNames(), Transcript()
         self._chain, self._queue, self._agents = Chain(), PromptQueue(), SubAgents()
-        self._turn_names: dict[str, int] = {}
+        self._turn_names = Names()
         self._main = Turns(self._turn_names)
         self._loners: dict[str, Turns] = {}
         """The turns of sub-agents that no turn started."""

@@ -28,8 +28,9 @@ from replayscope.dialects.claude_code.dialect import ASKS_A_PERSON, MESSAGE_FIEL
 from replayscope.dialects.claude_code.lines import LogLine, Spoken
 from replayscope.dialects.claude_code.totals import topped_up
 from replayscope.dialects.claude_code.transcript import Transcript, new_message
-from replayscope.dialects.claude_code.turns import Turns
 from replayscope.dialects.dialect import Dialect, paths, within
+from replayscope.dialects.names import Names
+from replayscope.dialects.turns import Turns
 
 BOOKKEEPING = frozenset(
     [
@@ -60,7 +61,7 @@ class Headless(Dialect):
     fragments = within("event.delta", tuple(_PREVIEWS))
 
     def __init__(self) -> None:
-        self._transcript, self._agents, self._turns = Transcript(), SubAgents(), Turns({})
+        self._transcript, self._agents, self._turns = Transcript(), SubAgents(), Turns(Names())
         self._call_ids: list[str] = []
         """Of this turn."""
         self._folder = ""

@@ -4,13 +4,14 @@ from datetime import datetime
 
 from replayscope.core.json_values import Object
 from replayscope.core.model.events import Change
+from replayscope.dialects.names import Names
 
 Cause = tuple[str | None, datetime | None]
 """A line's id and its time."""
 
 
 class Turns:
-    def __init__(self, names: dict[str, int]) -> None:
+    def __init__(self, names: Names) -> None:
         self._names = names
         self.id: str | None = None
         self.is_running = False
@@ -29,9 +30,7 @@ class Turns:
 
     def begin(self, uuid: str | None, time: datetime | None) -> None:
         self.end("completed", "interrupted" if self.awaits_model else None, self.worked_at)
-        name = uuid or "turn"
-        use = self._names[name] = self._names.get(name, 0) + 1
-        self.id = name if use == 1 else f"{name}#{use}"
+        self.id = self._names.unique(uuid or "turn")
         self.is_running, self.cause, self.worked_at = True, None, time
         self.changes.append(Change(self.id, "running", None, time))
 
