@@ -3,7 +3,7 @@
 import re
 from typing import Any, NamedTuple
 
-from msgspec import structs
+from msgspec import Struct, structs
 
 from replayscope.core.json_values import Object, objects_in
 from replayscope.core.model.blocks import string_field
@@ -151,3 +151,47 @@ def openai_spending(usage: Object) -> list[Spending]:
     if dollars is not None or ticks is not None:
         known = with_cost(known, ticks / 1e10 if dollars is None else dollars)
     return [Spending(known or None)]
+
+
+def _counts_within(usage: Object) -> Object:
+    """The AI SDK's and AG-UI's names. As with OpenAI, the prompt includes what was cached."""
+    named = {
+        "input_tokens": "inputTokens promptTokens input_tokens prompt_tokens",
+        "output_tokens": "outputTokens completionTokens output_tokens completion_tokens",
+        "cached_tokens": f"cachedInputTokens inputTokenDetails.cacheReadTokens {CACHE_READS}",
+        "cache_write_tokens": "cacheWriteInputTokens inputTokenDetails.cacheWriteTokens",
+        "reasoning_tokens": f"reasoningTokens outputTokenDetails.reasoningTokens {REASONING}",
+    }
+    return openai_spending({n: _count(usage, paths) for n, paths in named.items()})[0].usage or {}
+
+
+def by_model(usages: list[Object]) -> list[Spending]:
+    listed: dict[str | None, list[Object]] = {}
+    for usage in usages:
+        listed.setdefault(string_field(usage, "model"), []).append(_counts_within(usage))
+    return [Spending(summed(counts), None, model) for model, counts in listed.items()]
+
+
+class GeminiUsage(Struct, gc=False, rename="camel"):
+    prompt_token_count: int | None = None
+    tool_use_prompt_token_count: int | None = None
+    cached_content_token_count: int | None = None
+    candidates_token_count: int | None = None
+    thoughts_token_count: int | None = None
+
+    @property
+    def has_counts(self) -> bool:
+        return any(structs.astuple(self))
+
+
+def gemini_spending(usage: GeminiUsage) -> list[Spending]:
+    """Zeros are left out. Thoughts are not in the output, nor a tool's pages in the prompt."""
+    counts = (count if 0 < (count or 0) < 2**53 else 0 for count in structs.astuple(usage))
+    prompt, fetched, cached, said, thoughts = counts
+    known = {
+        "input_tokens": max(0, prompt - cached) + fetched,
+        "output_tokens": said + thoughts,
+        "cache_read_input_tokens": cached,
+        "reasoning_tokens": thoughts,
+    }
+    return [Spending(known, prompt or None)]

@@ -25,6 +25,7 @@ CODES = {
     "settled-before-message": Code(
         "error", "Check whether clients that stop at the final status ever showed this message."
     ),
+    "event-out-of-order": Code("error", "Mend the backend: its client stops here, with an error."),
     "seq-reused": Code("error", "Raise `seq` for every new snapshot."),
     "reply-after-final": Code("error", "Post one final for each delivery."),
     "partial-missing-field": Code("error", "Send integer `dispatch_seq` and `seq` in a partial."),
@@ -66,6 +67,7 @@ CODES = {
     "messages-withdrawn": Code("info", "The frame before this one still holds them."),
     "cache-missed": Code("info", "Keep the start of the prompt the same, and add at its end."),
     "sub-agent-missing": Code("info", "Copy the folder that is named after the session too."),
+    "older-client-rejects": Code("info", "End the part before its step, for clients of version 6."),
     "stale-attempt": Code("info", "Check whether the earlier worker was still running."),
     "stale-reply": Code("info", "Look for retries or concurrent posts in the agent."),
     "sequence-gap": Code("info", "Drain the session again to see whether the server has them."),
