@@ -109,6 +109,8 @@ class _Fields(Struct):
     data: list[bytes] = field(default_factory=list)
     line: int = 0
     """That of its first data."""
+    is_bare: bool = False
+    """It is JSON with no `data:`, which is how Gemini breaks off a stream with an error."""
 
     def ends_before(self, name: bytes, value: bytes) -> bool:
         """Whether this field starts the next frame, in a file that has lost its blank lines."""
@@ -134,6 +136,9 @@ def _frames_in(block: bytes) -> Iterator[_Fields]:
         name, _, value = line.partition(b":")
         value, is_blank = value.removeprefix(b" "), not line.strip()
         is_damaged = name not in _FIELDS and (b"data:" in line or (frame.event and b"{" in line))
+        if line == b"{" or line.startswith(b'{"error"'):
+            frame.is_bare = not frame.data
+        is_damaged = is_damaged or (frame.is_bare and name not in _FIELDS and not is_blank)
         if is_damaged and not CURL_REMARK.match(line):
             name, value = b"data", line  # So that it is reported, and not skipped as unknown.
         if is_blank or (frame.data and frame.ends_before(name, value)):

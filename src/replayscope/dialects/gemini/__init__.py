@@ -1,0 +1,1 @@
+"""Gemini's generateContent: its replies, and the requests that repeat them."""
