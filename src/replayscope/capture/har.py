@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from datetime import datetime, timedelta
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import msgspec
 from msgspec import Struct, field
@@ -27,12 +27,14 @@ from replayscope.core.model.frames import Batch, Origin, Payload
 from replayscope.core.times import parse_time
 from replayscope.core.wording import clip
 from replayscope.dialects.dialect import Dialect
+from replayscope.dialects.gemini.dialect import Gemini
 from replayscope.dialects.provider import Provider
 from replayscope.dialects.registry import dialect_of
 from replayscope.dialects.traffic import frames as traffic
 from replayscope.dialects.traffic import requests
+from replayscope.dialects.traffic.chats import STREAMS, chat_named_in, stream_asked_by
 from replayscope.dialects.traffic.conversations import Asked
-from replayscope.dialects.traffic.models import PROVIDERS
+from replayscope.dialects.traffic.dialect import FORMATS
 from replayscope.framing.documents import Documents
 from replayscope.framing.framing import is_json
 from replayscope.framing.json_lines import NOTE_PREFIX
@@ -131,6 +133,10 @@ class _ReadEntry:
         return requests.asks_a_model(self.method, self.url, self.request)
 
     @cached_property
+    def chat(self) -> str | None:
+        return chat_named_in(self.request) if self.dialect in STREAMS.values() else None
+
+    @cached_property
     def asked(self) -> Asked:
         provider = self.dialect if self.dialect and issubclass(self.dialect, Provider) else None
         return Asked(provider.prompts_in(self.request) if provider else [])
@@ -138,14 +144,16 @@ class _ReadEntry:
     @property
     def reply_id(self) -> str | None:
         first = (load_object(self.frames.payloads[0]) if self.frames else None) or {}
-        if self.has_failed:
+        if self.has_failed or self.dialect in STREAMS.values():
             return None
         holder = objects_in([first.get("message"), first.get("response"), first])[0]
-        return string_field(holder, "id") or None
+        return string_field(holder, "id") or string_field(holder, "responseId") or None
 
     def follows(self, earlier: "_ReadEntry") -> bool:
         """Whether this request could only be made once that exchange was over."""
         own, theirs = self.asked.prefixes, earlier.asked.prefixes
+        if self.dialect in STREAMS.values():  # A chat has one response at a time.
+            return self.dialect is earlier.dialect and self.chat == earlier.chat
         if earlier.reply_id and self.request.get("previous_response_id") == earlier.reply_id:
             return True
         is_next = len(own) > len(theirs) or earlier.has_failed
@@ -165,11 +173,11 @@ class _ReadEntry:
         if self.is_torn:
             yield self._finding("truncated", "ends inside a frame")
 
-    def as_exchange(self, provider: type[Provider]) -> Iterator[_TimedFrame]:
+    def as_exchange(self, dialect: type[Dialect], chat: str | None) -> Iterator[_TimedFrame]:
         turn_id = self.reply_id or f"request-{xxh3_64_hexdigest(self.sent + dumps(self.start))}"
-        head = traffic.RequestHead(provider.name, turn_id, self.method, self.url)
+        head = traffic.RequestHead(dialect.name, turn_id, self.method, self.url, chat=chat)
         yield _TimedFrame(self.start, traffic.REQUEST, dumps(head))
-        yield _TimedFrame(self.start, str(provider.request_event), self.sent or b"{}")
+        yield _TimedFrame(self.start, dialect.request_event or traffic.BODY, self.sent or b"{}")
         headers = {name: v for name, v in self._headers.items() if name in _HARMLESS_HEADERS}
         answer = {"status": 200 if self.status is None else max(self.status, 0), "headers": headers}
         first_byte = min(self.first_byte, self.end) if self.first_byte and self.end else None
@@ -237,6 +245,10 @@ class _ReadEntry:
 def _frames_of(body: bytes) -> tuple[Batch, bool]:
     """By content: a stream may come with any type, or none. Also whether it is torn."""
     body = body.removeprefix(b"\xef\xbb\xbf")
+    if re.match(rb"\s*\[\s*\{", body):  # Gemini streams an array unless it is asked for SSE.
+        documents = Documents()
+        if (listed := documents.split(body)) and dialect_of(listed) is Gemini:
+            return listed, documents.whole_at_end(body)[1]
     if body.lstrip()[:1] == b"{":
         lines: list[Payload] = (
             [body] if is_json(body) else [*filter(bytes.strip, body.splitlines())]
@@ -302,18 +314,23 @@ def _without_polls(entries: list[_ReadEntry]) -> Iterator[_ReadEntry]:
 def frames(documents: list[Payload]) -> Batch:
     entries = list(_without_polls(_in_time_order(documents)))
     by_url = {each.url: each.dialect.name for each in entries if each.dialect}
-    providers: dict[_ReadEntry, Any] = {}
+    formats: dict[_ReadEntry, type[Dialect]] = {}
     for each in entries:
         name = each.dialect.name if each.dialect else None
-        if name is None and each.asks_a_model:
+        if name is None and (stream := stream_asked_by(each.request)):
+            name = stream.name
+        elif name is None and each.asks_a_model:
             name = by_url.get(each.url) or requests.likely_format(each.url, each.request)
-        if provider := PROVIDERS.get(name or ""):
-            providers[each] = each.dialect = provider
-    _end_before_sequels(list(providers))
+        if dialect := FORMATS.get(name or ""):
+            formats[each] = each.dialect = dialect
+    _end_before_sequels(list(formats))
+    # A backend's own requests tell the same story again, so they are a session apart.
+    apart = "model-calls" if any(each.chat for each in formats) else None
     timed: list[tuple[_TimedFrame, Origin | None]] = []
     for each in entries:
-        if each in providers:
-            timed += ((frame, Origin(each.number)) for frame in each.as_exchange(providers[each]))
+        if dialect := formats.get(each):
+            made = each.as_exchange(dialect, each.chat if dialect.name in STREAMS else apart)
+            timed += ((frame, Origin(each.number)) for frame in made)
         else:  # An agent's frames bring their own times, so these only put them in order.
             timed += ((frame._replace(time=each.start), None) for frame in each.as_frames())
     if not any(each.dialect for each in entries):

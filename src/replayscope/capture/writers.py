@@ -14,6 +14,7 @@ from replayscope.core.model.facts import NEVER, Draft, PreviewLog, TurnLog
 from replayscope.core.model.frames import Batch
 from replayscope.core.model.replies import PARTIAL_TYPES
 from replayscope.core.query.history import History
+from replayscope.dialects.provider import PLAIN_ENDINGS
 from replayscope.framing import sse
 
 _PARTIALS_PER_PREVIEW = 20
@@ -74,7 +75,7 @@ def _replies(history: History) -> Iterator[bytes]:
         turn = last.turn(log)
         if turn.is_final:
             content = [b for m in messages for b in blocks.objects(m.content)]
-            clean = turn.status == "completed" and turn.stop_reason in (None, "end_turn", "stop")
+            clean = turn.status == "completed" and turn.stop_reason in PLAIN_ENDINGS
             ending = {} if clean else {"stop_reason": turn.stop_reason or turn.status}
             yield delivery.body([b for b in content if blocks.type_of(b) != "intent"], **ending)
 

@@ -1,8 +1,9 @@
 """What the model providers' streams share: each reply is a turn, built up block by block."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from datetime import datetime
-from typing import Any
+from typing import Any, ClassVar
 
 from msgspec import Struct, field, structs
 
@@ -25,10 +26,13 @@ from replayscope.core.model.events import (
 from replayscope.core.model.frames import Payload
 from replayscope.core.wording import clip
 from replayscope.dialects.dialect import Dialect
+from replayscope.dialects.names import Names
 from replayscope.dialects.usage import Spending
 
 Prompt = tuple[str, list[Any]]
 """A message of a request: its role and its blocks."""
+PLAIN_ENDINGS = (None, "end_turn", "stop", "STOP")
+"""The stop reasons that say no more than that the model had finished."""
 _PREVIEW_KINDS = {"text": "text", "thinking": "thinking"}
 
 
@@ -66,8 +70,7 @@ class OpenBlock(Struct):
 class Setting(Struct):
     """Where a reply belongs. A bare stream knows nothing, and makes each reply a turn."""
 
-    uses: dict[str, int] = field(default_factory=dict)
-    """How often each reply id has been met in the session."""
+    names: Names = field(default_factory=Names)
     turn_id: str | None = None
     thread_id: str = MAIN
     revision: int = 0
@@ -87,12 +90,11 @@ class Setting(Struct):
             message_id, UNNUMBERED, role, raw, turn_id, self.now, thread_id=self.thread_id
         )
 
-    def unique(self, name: str) -> str:
-        use = self.uses[name] = self.uses.get(name, 0) + 1
-        return name if use == 1 else f"{name}#{use}"
-
 
 class Provider(Dialect):
+    history_field: ClassVar[str] = "messages"
+    """Where a request holds the conversation."""
+
     def __init__(self, setting: Setting | None = None) -> None:
         self.setting = setting or Setting()
         self.turn_id: str | None = None
@@ -116,6 +118,16 @@ class Provider(Dialect):
     @classmethod
     def prompts_in(cls, request: Object) -> list[Prompt]:
         raise NotImplementedError
+
+    def as_repeated(self, content: list[Any]) -> list[Any]:
+        """An answer's blocks, as `prompts_in` gives them when a request repeats it."""
+        return content
+
+    def with_ids(
+        self, new: Sequence[Prompt], history: Sequence[Prompt], calls: Sequence[Object]
+    ) -> Sequence[Prompt]:
+        """A request's new messages, as they are saved. `calls` are those of the last answer."""
+        return new
 
     def fragments_in(self, payloads: list[Payload]) -> tuple[OpenBlock, list[str]] | None:
         """The quick way, for frames that each add text to one open block and do nothing else."""
@@ -149,7 +161,7 @@ class Provider(Dialect):
         if self.turn_id:
             events += (Abandon(self.turn_id, b.slot, b.index) for b in self.blocks.values())
         setting, is_first = self.setting, not self._name
-        name = self._name = setting.unique(reply_id or "reply")
+        name = self._name = setting.names.unique(reply_id or "reply")
         turn_id = self.turn_id = setting.turn_id or name
         self.blocks, self.stop_reason, self._spending, self._opened = {}, None, [], 0
         call = self.call = structs.replace(setting.call or ModelCall(name, turn_id))

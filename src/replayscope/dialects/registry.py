@@ -7,14 +7,13 @@ from replayscope.dialects.claude_code.headless import Headless
 from replayscope.dialects.dialect import Dialect
 from replayscope.dialects.nvoken.dialect import Nvoken
 from replayscope.dialects.replies import Replies
-from replayscope.dialects.traffic.dialect import Traffic
-from replayscope.dialects.traffic.models import PROVIDERS
+from replayscope.dialects.traffic.dialect import FORMATS, Traffic
 
-_ALL: list[type[Dialect]] = [Traffic, Nvoken, Replies, *PROVIDERS.values(), Headless, ClaudeCode]
+_ALL: list[type[Dialect]] = [Traffic, Nvoken, Replies, *FORMATS.values(), Headless, ClaudeCode]
 DIALECTS = {dialect.name: dialect for dialect in _ALL}
 EXPECTED = (
-    "an nvoken stream or transcript page, a recording, a reply log, an Anthropic or OpenAI reply, "
-    "a Claude Code log, or a HAR file"
+    "an nvoken stream or transcript page, a recording, a reply log, an Anthropic, OpenAI or Gemini "
+    "reply, an AG-UI or AI SDK stream, a Claude Code or Codex log, or a HAR file"
 )
 
 

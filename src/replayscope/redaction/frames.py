@@ -1,5 +1,6 @@
 """Rewrites the content of a payload, and leaves its structure as it is."""
 
+import re
 from bisect import bisect_right
 from collections.abc import Callable, Iterable, Sequence
 from functools import cache, lru_cache
@@ -22,6 +23,7 @@ from replayscope.redaction.strings import unescaped
 TextMapping = Callable[[bytes, int], bytes]
 """Given a text and where in it content begins, returns what it becomes."""
 _PART_TYPES = frozenset({"text", "image", "document", "input_text", "output_text", "input_image"})
+_VALUE_FIELDS = ("value", "numberValue")
 _QUOTE, _BRACE, _BRACKET = _OPENINGS = b'"{['
 
 
@@ -137,10 +139,11 @@ class Rewrite:
                 self._has_echo |= inner.role == "echo"
                 continue
             old = bytes(value)
-            label = (
-                bytes(members["name"]) if name == "value" and "name" in members else _label(name)
-            )
+            label = _label(name) if name not in _VALUE_FIELDS else _label_beside(members)
+            if name == "jsonPath" and old[0] == _QUOTE:  # A preview names the argument too.
+                self._piece(loads(old).removeprefix("$.").encode())
             if label and inner is _CONTENT and judge_name(label):
+                self._piece(old)
                 new = self._change(b"{%s:%s}" % (label, old), len(label) + 2)[len(label) + 2 : -1]
             elif (old[0] in _OPENINGS and len(old) > 2) or name == "content":
                 new = self._value(old, inner)
@@ -167,6 +170,14 @@ class Rewrite:
 def _label(name: str) -> bytes | None:
     """A field's name as JSON, if it is a secret's."""
     return dumps(name) if judge_name(name.encode()) else None
+
+
+def _label_beside(members: dict[str, Raw]) -> bytes | None:
+    """What a value is called, as in a header, a JSON Patch or an argument at a path."""
+    if "name" in members:
+        return bytes(members["name"])
+    path = bytes(members.get("path") or members.get("jsonPath") or b"")
+    return b'"%s"' % last[1] if (last := re.search(rb"([\w-]+)\W*$", path)) else None
 
 
 def _is_parts(raw: bytes) -> bool:

@@ -78,6 +78,7 @@ _place = attrgetter("type", "output_index", "content_index", "summary_index")
 class OpenAIResponses(Provider):
     name = "openai-responses"
     request_event = "openai-responses.request"
+    history_field = "input"
     structure = (
         paths("type item_id custom_id part.type")
         + _RESPONSE_FIELDS

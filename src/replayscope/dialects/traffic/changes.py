@@ -9,10 +9,9 @@ from replayscope.core.model.events import RequestChange
 from replayscope.core.model.usage import prompt_tokens, tokens_in
 from replayscope.core.wording import clip
 from replayscope.dialects.provider import Prompt
+from replayscope.dialects.traffic.requests import CONVERSATION_FIELDS
 
-_NO_SETTINGS = frozenset(
-    {"messages", "input", "system", "instructions", "tools", "model", "previous_response_id"}
-)
+_NO_SETTINGS = CONVERSATION_FIELDS | {"tools", "model", "previous_response_id"}
 _SMALLEST_CACHED = 1024
 
 
@@ -38,9 +37,18 @@ def _as_text(prompts: Sequence[Prompt]) -> str:
 
 
 def _tools(request: Object) -> dict[str, Any]:
-    tools = objects_in(_unmarked(request.get("tools")))
+    tools = [
+        tool
+        for listed in objects_in(_unmarked(request.get("tools")))
+        for tool in objects_in(
+            listed.get("functionDeclarations") or listed.get("function_declarations") or [listed]
+        )
+    ]
     named = (objects_in([tool.get("function"), tool])[0] for tool in tools)
-    return {str(n.get("name") or n.get("type")): t for n, t in zip(named, tools, strict=True)}
+    return {
+        str(n.get("name") or n.get("type") or next(iter(n), "")): t
+        for n, t in zip(named, tools, strict=True)
+    }
 
 
 def _tool_changes(before: Object, after: Object) -> Iterator[RequestChange]:

@@ -6,7 +6,7 @@ from typing import Any, Literal, NamedTuple
 
 from msgspec import Struct, field
 
-from replayscope.core.json_values import dumps
+from replayscope.core.json_values import Object, dumps
 from replayscope.core.model import blocks
 from replayscope.core.model.events import MAIN, RequestChange
 from replayscope.dialects.provider import Prompt
@@ -111,6 +111,7 @@ class Round(Struct, eq=False):
     prompt_ids: list[str] = field(default_factory=list)
     answer_ids: list[str] = field(default_factory=list)
     answers: list[Gist] = field(default_factory=list)
+    call_blocks: Sequence[Object] = ()
     changes: tuple[RequestChange, ...] = ()
     is_rewind: bool = False
 

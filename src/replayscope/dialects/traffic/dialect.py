@@ -1,6 +1,7 @@
 """Hands each frame to its exchange, and each exchange to whatever can read it."""
 
 from datetime import datetime
+from functools import partial
 from itertools import groupby
 
 import msgspec
@@ -17,18 +18,27 @@ from replayscope.dialects.nvoken.dialect import Nvoken
 from replayscope.dialects.provider import failure
 from replayscope.dialects.traffic import frames
 from replayscope.dialects.traffic.agents import AgentExchange, scope_of
+from replayscope.dialects.traffic.chats import STREAMS, ChatExchange, Chats, stream_asked_by
 from replayscope.dialects.traffic.exchange import Exchange
 from replayscope.dialects.traffic.frames import End, RequestHead, ResponseHead
 from replayscope.dialects.traffic.models import PROVIDERS, ModelExchange, Models
 from replayscope.dialects.traffic.repeats import restored
-from replayscope.dialects.traffic.requests import AGENT_PATH, asks_a_model, likely_format
+from replayscope.dialects.traffic.requests import (
+    AGENT_PATH,
+    asks_a_model,
+    certain_format,
+    likely_format,
+)
+from replayscope.dialects.traffic.undecided import Undecided
 
-_INNER: tuple[type[Dialect], ...] = (*PROVIDERS.values(), Nvoken)
+FORMATS: dict[str, type[Dialect]] = {**PROVIDERS, **STREAMS}
+"""Those in which an exchange is a turn."""
+_INNER: tuple[type[Dialect], ...] = (*FORMATS.values(), Nvoken)
 
 
 class Traffic(Dialect):
     name = "traffic"
-    structure = paths("format turn_id method repeats how") + tuple(
+    structure = paths("format turn_id method repeats how chat") + tuple(
         path for inner in _INNER for path in inner.structure
     )
     fragments = tuple(path for inner in _INNER for path in inner.fragments)
@@ -40,7 +50,7 @@ class Traffic(Dialect):
         """Of the exchanges whose body has not come."""
         self._exchanges: dict[int, Exchange] = {}
         self._requests: dict[int, Object] = {}
-        self._models, self._agent = Models(), Nvoken()
+        self._models, self._chats, self._agent = Models(), Chats(), Nvoken()
         self._format: str | None = None
 
     @classmethod
@@ -54,8 +64,12 @@ class Traffic(Dialect):
         return Traits(name, self.name, starts_midway=True, is_proxied=is_proxied)
 
     def session_of(self, payload: Object) -> str | None:
-        url = string_field(payload, "url")
-        return self._agent.session_of(scope_of(url) if url else payload)
+        if "method" in payload and (url := string_field(payload, "url")):
+            return string_field(payload, "chat") or self._agent.session_of(scope_of(url))
+        is_chat = stream_asked_by(payload) or any(
+            s.recognises("", payload) for s in STREAMS.values()
+        )
+        return None if is_chat else self._agent.session_of(payload)
 
     def decode(self, batch: Batch) -> list[Event]:
         def place(index: int) -> tuple[int | None, str, datetime | None]:
@@ -83,11 +97,11 @@ class Traffic(Dialect):
         try:
             if event == frames.REQUEST:
                 head = msgspec.json.decode(data, type=RequestHead)
-                if head.format and head.format not in PROVIDERS:
+                if head.format and head.format not in FORMATS:
                     raise ValueError(f"its format, {clip(head.format)}, is unknown")
                 self._heads[number] = head
                 self._exchanges.pop(number, None)
-                return NOTHING
+                return Several((), head.chat) if head.chat else NOTHING
             if number in self._heads:
                 is_body = event == frames.BODY or event not in frames.OWN_EVENTS
                 events += self._ask(number, load_object(data) or {} if is_body else {}, time)
@@ -98,7 +112,7 @@ class Traffic(Dialect):
                 events += exchange.answer(msgspec.json.decode(data, type=ResponseHead), time)
             elif event == frames.ERROR:
                 text = clip(bytes(data).decode(errors="replace"), 300)
-                body = load_object(data) or {"message": text}
+                body = load_object(bytes(data).strip(b"[] \r\n")) or {"message": text}
                 exchange.error = failure(body.get("error") or body)
             elif event == frames.END:
                 events += self._exchanges.pop(number).end(msgspec.json.decode(data, type=End), time)
@@ -122,9 +136,26 @@ class Traffic(Dialect):
             # OpenAI has `/v1/conversations` too, so a request to a model overrules this.
             self._format = Nvoken.name
             return AgentExchange(head, self._agent)
+        if not name and (stream := stream_asked_by(request)):
+            name = stream.name
+        likely = None
         if not name and asks_a_model(head.method, url, request):
-            name = likely_format(url, request)
+            name, likely = certain_format(url, request), likely_format(url, request)
+        if name is None and head.method in ("POST", "GET"):
+            return Undecided(head, partial(self._told_by_reply, number, head, likely))
+        return self._of_format(number, head, name)
+
+    def _told_by_reply(
+        self, number: int, head: RequestHead, likely: str | None, first: Object
+    ) -> Exchange:
+        """An application may reshape the requests to its own backend."""
+        streams = (name for name, each in STREAMS.items() if each.recognises("", first))
+        return self._of_format(number, head, next(streams, likely))
+
+    def _of_format(self, number: int, head: RequestHead, name: str | None) -> Exchange:
         if name is None:
             return Exchange(head)
         self._format = name if self._format in (None, Nvoken.name) else self._format
+        if name in STREAMS:
+            return ChatExchange(head, STREAMS[name], self._chats, number)
         return ModelExchange(head, PROVIDERS[name], self._models, number)

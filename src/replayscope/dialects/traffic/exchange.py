@@ -2,6 +2,8 @@
 
 from datetime import datetime
 
+from xxhash import xxh32_hexdigest
+
 from replayscope.core.json_values import Object
 from replayscope.core.model.events import NOTHING, Event, Notice
 from replayscope.core.model.frames import Batch
@@ -44,6 +46,9 @@ class Exchange:
             return [Notice("unknown-frame", said)]
         return [self.unread()] if self._is_for_a_model else []
 
+    def turn_name(self, number: int, now: datetime | None) -> str:
+        return self.head.turn_id or f"request-{number}-{xxh32_hexdigest(str(now).encode())}"
+
     @property
     def has_failed(self) -> bool:
         return not 0 < self.response.status < 400
@@ -59,6 +64,11 @@ class Exchange:
     def cut_short(self, end: End, turn_id: str) -> Notice:
         why = reason_of(end) and f": {reason_of(end)}"
         return Notice("truncated", f"The reply to {self._name} stops before its end{why}.", turn_id)
+
+    def missing_reply(self, end: End, turn_id: str) -> list[Notice]:
+        if self.head.format:  # A HAR has said why.
+            return []
+        return [self.unread() if end.how == "whole" else self.cut_short(end, turn_id)]
 
     def unread(self) -> Notice:
         return Notice("exchange-unread", f"{self._name} has a reply that we cannot read.")

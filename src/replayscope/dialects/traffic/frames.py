@@ -30,6 +30,8 @@ class RequestHead(Struct, omit_defaults=True):
     headers: dict[str, str] = {}
     repeats: list[Repeat] = []
     spelling: Spelling = Spelling()
+    chat: str | None = None
+    """The chat that its body names, which is a session of its own."""
 
     @property
     def address(self) -> str:

@@ -4,7 +4,6 @@ from collections.abc import Hashable
 from datetime import datetime
 
 from msgspec import structs
-from xxhash import xxh32_hexdigest
 
 from replayscope.core.json_values import Object, objects_in
 from replayscope.core.model.blocks import string_field, text_of
@@ -12,6 +11,8 @@ from replayscope.core.model.events import Event, ModelCall, Notice, Thread, Upda
 from replayscope.core.model.frames import Batch
 from replayscope.core.wording import clip
 from replayscope.dialects.anthropic import Anthropic
+from replayscope.dialects.gemini.dialect import Gemini
+from replayscope.dialects.names import Names
 from replayscope.dialects.openai.chat import OpenAIChat
 from replayscope.dialects.openai.responses import OpenAIResponses
 from replayscope.dialects.provider import Prompt, Provider, Setting
@@ -19,9 +20,10 @@ from replayscope.dialects.traffic.changes import Sent, cache_miss, changes_betwe
 from replayscope.dialects.traffic.conversations import Asked, Conversations, Gist, Round, gist
 from replayscope.dialects.traffic.exchange import Exchange
 from replayscope.dialects.traffic.frames import End, RequestHead, ResponseHead
+from replayscope.dialects.traffic.requests import model_in
 
 PROVIDERS: dict[str, type[Provider]] = {
-    provider.name: provider for provider in (OpenAIResponses, Anthropic, OpenAIChat)
+    provider.name: provider for provider in (OpenAIResponses, Anthropic, Gemini, OpenAIChat)
 }
 
 
@@ -30,13 +32,13 @@ class Models:
 
     def __init__(self) -> None:
         self.conversations = Conversations()
-        self.uses: dict[str, int] = {}
+        self.names = Names()
         self._prompts: dict[tuple[str, int], tuple[object, list[Prompt]]] = {}
         self._gists: dict[Hashable, Gist] = {}
 
     def asked(self, provider: type[Provider], request: Object, *, is_shared: bool) -> Asked:
         """A message that requests share is read once, or a tool loop would take squared time."""
-        name = "input" if provider is OpenAIResponses else "messages"
+        name = provider.history_field
         if not (is_shared and isinstance(request.get(name), list)):
             return Asked(provider.prompts_in(request))
         prompts = provider.prompts_in(request | {name: []})
@@ -56,7 +58,7 @@ class ModelExchange(Exchange):
     ) -> None:
         super().__init__(head)
         self._models, self._number = models, number
-        self._decoder = provider(Setting(models.uses))
+        self._decoder = provider(Setting(models.names))
         self._server_conversation: str | None = None
 
     def ask(self, request: Object, now: datetime | None) -> list[Event]:
@@ -70,13 +72,12 @@ class ModelExchange(Exchange):
         round = self._round = placed.round
         conversation = round.conversation
         if not placed.is_retry:
-            name = (
-                self.head.turn_id or f"request-{self._number}-{xxh32_hexdigest(str(now).encode())}"
-            )
-            round.turn_id = setting.unique(f"turn {name}").removeprefix("turn ")
+            name = self.turn_name(self._number, now)
+            round.turn_id = setting.names.unique(f"turn {name}").removeprefix("turn ")
             round.is_rewind = bool(placed.withdrawn)
         if request and not placed.is_retry:
-            sent = Sent(request, asked.instructions, () if continues else asked.history)
+            named = {"model": model} if (model := model_in(self.head.address)) else {}
+            sent = Sent(request | named, asked.instructions, () if continues else asked.history)
             round.changes = changes_between(conversation.last_sent, sent)
             conversation.last_sent = sent
         turn_id = setting.turn_id = round.turn_id
@@ -85,6 +86,7 @@ class ModelExchange(Exchange):
             f"exchange {self._number}",
             turn_id,
             conversation.id,
+            model=model_in(self.head.address),
             sent_at=now,
             request_changes=round.changes,
         )
@@ -98,9 +100,11 @@ class ModelExchange(Exchange):
             events.append(
                 Withdrawal(placed.withdrawn, "a retry" if placed.is_retry else "a rewind")
             )
+        calls = conversation.rounds[-2].call_blocks if round.position else ()
+        new = self._decoder.with_ids(placed.prompts, asked.history, calls)
         prompts = [
             setting.message(f"{turn_id}:prompt-{place}", turn_id, role, content)
-            for place, (role, content) in enumerate(placed.prompts, 1)
+            for place, (role, content) in enumerate(new, 1)
         ]
         round.prompt_ids += [message.id for message in prompts]
         running = setting.change(turn_id, "running", attempt=round.attempt, reopens=placed.is_retry)
@@ -131,13 +135,12 @@ class ModelExchange(Exchange):
             events += [*cut, self.cut_short(end, round.turn_id)]
         elif not (self.has_failed or decoder.final or decoder.turn_id):
             unread = setting.change(round.turn_id, "incomplete", stop_reason="not_captured")
-            events.append(Update((), [unread]))
-            if not self.head.format:  # A HAR has said why.
-                is_whole = end.how == "whole"
-                events.append(self.unread() if is_whole else self.cut_short(end, round.turn_id))
+            events += [Update((), [unread]), *self.missing_reply(end, round.turn_id)]
         round.state, round.revision = "answered" if has_answered else "failed", setting.revision
         round.answer_ids = [message.id for message in decoder.saved]
-        answers = [gist("assistant", message.content) for message in decoder.saved]
+        contents = [objects_in(message.content) for message in decoder.saved]
+        round.call_blocks = [b for each in contents for b in each if b.get("type") == "tool_use"]
+        answers = [gist("assistant", decoder.as_repeated(each)) for each in contents]
         self._models.conversations.answered(
             round, answers, [decoder.call.id, self._server_conversation]
         )

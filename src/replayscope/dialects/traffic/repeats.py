@@ -65,16 +65,20 @@ class Memory:
         self._places: dict[tuple[str, int], tuple[int, int]] = {}
         self._pieces = 0
 
-    def without_repeats(self, exchange: int, fields: Fields) -> tuple[Fields, list[Repeat]]:
+    def without_repeats(
+        self, exchange: int, fields: Fields, session: str | None = None
+    ) -> tuple[Fields, list[Repeat]]:
+        """Sessions are read apart, so none refers to another."""
+        seed = digest((session or "").encode()) % 2**63
         new: Fields = {}
         repeats: list[Repeat] = []
         digests = self._requests[exchange] = {}
         for name, value in fields.items():
             if isinstance(value, list):
-                digests[name] = list(map(digest, value))
+                digests[name] = [digest(item, seed) for item in value]
                 new[name] = self._new_items(name, value, digests[name], repeats)
             elif len(value) >= _WORTH_A_REFERENCE:
-                digests[name] = [digest(value, seed=1)]
+                digests[name] = [digest(value, seed + 1)]
                 place = self._places.get((name, digests[name][0]))
                 new[name] = b"null" if place else value
                 repeats += [Repeat(name, place[0])] if place else []

@@ -6,13 +6,23 @@ from replayscope.core.json_values import Object, objects_in
 
 AGENT_PATH = re.compile(r"/v1/(?:sessions|conversations|invocations|turns)\b")
 POLL = re.compile(r"/responses/([^/]+)$")
-NO_CONVERSATION = ("/embeddings", "/moderations", "/audio/speech", "/images/generations")
+NO_CONVERSATION = (
+    "/embeddings", "/moderations", "/audio/speech", "/images/generations", "/cachedContents",
+    ":embedContent", ":batchEmbedContents",
+)  # fmt: skip
+CONVERSATION_FIELDS = frozenset({
+    "messages", "input", "contents", "system", "instructions", "systemInstruction",
+    "system_instruction",
+})  # fmt: skip
+_MODEL_IN_PATH = re.compile(r"/models/([^/:]+):\w+$")
 _NO_MODEL_WORK = ("/count_tokens", "/input_tokens", ":countTokens")
 _MODEL_PATH = re.compile(r"/chat/completions$|/v1/(?:messages|responses)$|[gG]enerateContent$")
 _FORMATS_BY_PATH = {
     "/messages": "anthropic",
     "/completions": "openai-chat",
     "/responses": "openai-responses",
+    ":generateContent": "gemini",
+    ":streamGenerateContent": "gemini",
 }
 
 
@@ -27,8 +37,16 @@ def asks_a_model(method: str, url: str, request: Object) -> bool:
     )
 
 
-def likely_format(url: str, request: Object) -> str | None:
+def certain_format(url: str, request: Object) -> str | None:
     by_path = (name for end, name in _FORMATS_BY_PATH.items() if url.endswith(end))
-    is_anthropic = {"system", "anthropic_version"} & request.keys()
-    by_shape = "messages" in request and ("anthropic" if is_anthropic else "openai-chat")
-    return next(by_path, None) or by_shape or None
+    return "anthropic" if "anthropic_version" in request else next(by_path, None)
+
+
+def likely_format(url: str, request: Object) -> str | None:
+    by_shape = "messages" in request and ("anthropic" if "system" in request else "openai-chat")
+    return certain_format(url, request) or by_shape or None
+
+
+def model_in(url: str) -> str | None:
+    found = _MODEL_IN_PATH.search(url)
+    return found[1] if found else None

@@ -6,6 +6,7 @@ from urllib.parse import unquote
 
 from replayscope.core.json_values import Object, dumps, load_object
 from replayscope.dialects.traffic.repeats import Fields
+from replayscope.dialects.traffic.requests import CONVERSATION_FIELDS
 from replayscope.net.proxy.messages import Asking, Headers
 from replayscope.net.settings import Secret
 from replayscope.redaction.names import judge_name, looks_random
@@ -15,7 +16,7 @@ _HARMLESS = re.compile(
     rb"accept|content-type|content-disposition|user-agent|cache-control|last-event-id|location|"
     rb"retry-after(?:-ms)?|x-should-retry|(?:x-)?request-id|x-stainless-retry-count|"
     rb"anthropic-(?:version|beta)|openai-(?:beta|version|model|processing-ms|poll-after-ms)|"
-    rb"(?:anthropic|x)-ratelimit-[a-z0-9-]+"
+    rb"(?:anthropic|x)-ratelimit-[a-z0-9-]+|x-vercel-ai-ui-message-stream"
 )
 _PARAMETER = re.compile(r"(?<=[?&])([^=&]+)=([^&]*)")
 _KEY_NAMES = re.compile(r"(?i)(?:.*[-_])?(?:key|sig|signature|credential)|code")
@@ -65,7 +66,7 @@ def without_logins(fields: Fields) -> Fields:
     return fields | {
         name: masked(name, value) if isinstance(value, bytes) else [masked("", v) for v in value]
         for name, value in fields.items()
-        if name not in ("messages", "input", "system", "instructions")
+        if name not in CONVERSATION_FIELDS
     }
 
 

@@ -13,9 +13,10 @@ from replayscope.capture.appending import RecordingFile
 from replayscope.capture.files import CHUNK, StrPath, naming
 from replayscope.capture.recording import VERSION, Received, frame_lines, header_line, note
 from replayscope.core.errors import ReplayscopeError
-from replayscope.core.json_values import dumps
+from replayscope.core.json_values import dumps, load_object
 from replayscope.core.model.frames import Origin
 from replayscope.dialects.traffic import frames
+from replayscope.dialects.traffic.chats import NAMES_A_CHAT, chat_named_in
 from replayscope.dialects.traffic.dialect import Traffic
 from replayscope.dialects.traffic.frames import End, RequestHead, ResponseHead
 from replayscope.dialects.traffic.repeats import Memory, join
@@ -111,6 +112,7 @@ class ExchangeRecorder:
         self._framer: BodyFramer | None = None
         self._decode: Callable[[bytes], bytes] | None = None
         self._missing: int | None = None
+        self._has_ended = False
         self._add(self._request(asking, url))
 
     def _add(self, framed: Iterable[Framed]) -> None:
@@ -136,8 +138,12 @@ class ExchangeRecorder:
             yield self._unread(f"{error}, and is not recorded")
         if apart := request_apart(body):
             fields, head.spelling = without_logins(apart[0]), apart[1]
+            if not NAMES_A_CHAT.isdisjoint(fields):
+                head.chat = chat_named_in(load_object(body) or {})
             if not AGENT_PATH.search(url):  # Its sessions are read apart.
-                fields, head.repeats = self._recorder.memory.without_repeats(self._number, fields)
+                fields, head.repeats = self._recorder.memory.without_repeats(
+                    self._number, fields, head.chat
+                )
             body = join(fields)
         yield frames.REQUEST, dumps(head), None
         yield from [(frames.BODY, body, None)] if apart else unframed(body)
@@ -152,6 +158,8 @@ class ExchangeRecorder:
     def chunk(self, data: bytes) -> None:
         self._missing = None if self._missing is None else self._missing - len(data)
         self._add(self._framed(data))
+        if self._missing == 0:  # The client has all of it, and may leave or ask again at once.
+            self.end(End())
         self._recorder.flush()
 
     def _framed(self, data: bytes) -> Iterator[Framed]:
@@ -164,9 +172,10 @@ class ExchangeRecorder:
             yield self._unread(f"{error}, and is not recorded")
 
     def end(self, end: End) -> None:
-        # A client may leave as soon as it has all that it was promised.
-        self._add(self._rest(End() if self._missing == 0 else end))
-        self._recorder.flush()
+        if not self._has_ended:
+            self._has_ended = True
+            self._add(self._rest(End() if self._missing == 0 else end))
+            self._recorder.flush()
 
     def _rest(self, end: End) -> Iterator[Framed]:
         if self._framer:

@@ -53,6 +53,7 @@ class Proxy(Hosted):
         return {
             "ANTHROPIC_BASE_URL": self.url,
             "OPENAI_BASE_URL": self.url if has_path else f"{self.url}/v1",
+            "GOOGLE_GEMINI_BASE_URL": self.url,
             "NVOKEN_BASE_URL": self.url,
         }
 

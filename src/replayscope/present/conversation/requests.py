@@ -32,6 +32,7 @@ def request_entries(snapshot: Snapshot, log: TurnLog, *, is_windowed: bool) -> I
                 label=each.what, glance=_GLANCE
             )
             for each in changes
+            if each.before or each.after
         ]
     shown = () if is_windowed else tuple(parts)
     yield Entry(key, "aside", "muted", "◇", "request", "", shown, log.id, subject)

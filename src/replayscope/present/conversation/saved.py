@@ -80,6 +80,11 @@ def plain_block(
     if file := content.file_part(block):
         return spoken._replace(parts=(file,))
     told = {name: value for name, value in block.items() if name != "type"}
+    if told.keys() == {"name", "data"}:  # An application's own part.
+        aside, data = aside._replace(title=f"{aside.title} {clip(str(told['name']))}"), told["data"]
+        part = fields(data, glance=4)
+        is_all_said = part.text.replace("\n", ", ") == gist(data)
+        return aside._replace(subject=gist(data)) if is_all_said else aside._replace(parts=(part,))
     return aside._replace(subject=gist(told), parts=(fields(told),) if told else ())
 
 

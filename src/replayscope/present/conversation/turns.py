@@ -4,6 +4,7 @@ from replayscope.core.model import blocks
 from replayscope.core.model.facts import TurnLog
 from replayscope.core.query.snapshot import Snapshot
 from replayscope.core.wording import clip, count_of, span_text
+from replayscope.dialects.provider import PLAIN_ENDINGS
 from replayscope.present.parts.content import is_injected, plain_opening
 from replayscope.present.text import joined
 
@@ -13,7 +14,7 @@ def turn_detail(snapshot: Snapshot, log: TurnLog, *, ages: bool = True) -> str:
     tokens = turn.tokens("output_tokens")
     return joined(
         turn.status or "no status",
-        turn.stop_reason not in ("end_turn", "stop") and turn.stop_reason,
+        turn.stop_reason not in PLAIN_ENDINGS and turn.stop_reason,
         turn.attempt and turn.attempt > 1 and f"attempt {turn.attempt}",
         retries and count_of(retries, "retry"),
         (ages or turn.is_final) and span_text(turn.duration),
