@@ -16,6 +16,10 @@ from replayscope.net.servers.nvoken.wire import capture
 ROOT = Path(__file__).parent.parent
 SAMPLES = ROOT / "sample_logs"
 SHARED = ROOT.parent / "shared"
+AGENTS = SHARED / "agent-captures"
+AGENT_CAPTURES = sorted(
+    p for p in AGENTS.glob("[!c]*/*") if not p.name.endswith(("expected.json", "yaml"))
+)
 needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason="../shared is absent")
 GENERATIONS = pytest.mark.parametrize("generation", [1, 2, 3])
 QUICK = rs.Policy(first_delay=0.001, longest_delay=0.02, longest_poll=0.02, tries_failing=60)

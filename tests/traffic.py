@@ -49,6 +49,30 @@ def responses_stream(*items, id="resp_1"):
     return sse(*events, {"type": "response.completed", "response": done})
 
 
+def gemini_chunk(*parts, finish=None, id="g1", usage=None, index=None):
+    parts = [{"text": part} if isinstance(part, str) else part for part in parts]
+    candidate = {
+        "content": {"role": "model", "parts": parts},
+        "finishReason": finish,
+        "index": index,
+    }
+    counts = usage and {f"{name}TokenCount": count for name, count in usage.items()}
+    candidates = [{name: value for name, value in candidate.items() if value}]
+    whole = {"candidates": candidates, "usageMetadata": counts, "responseId": id}
+    return {name: value for name, value in whole.items() if value} | {"modelVersion": "model-g"}
+
+
+def streamed_call(name, *values):
+    """Gemini's parts for a call whose arguments come as pairs of a path and a value."""
+    kinds = {str: "stringValue", int: "numberValue", bool: "boolValue", type(None): "nullValue"}
+    partials = ([{"jsonPath": path, kinds[type(value)]: value}] for path, value in values)
+    calls = [{"name": name}, *({"partialArgs": each} for each in partials)]
+    return [
+        *({"functionCall": each | {"willContinue": True}} for each in calls),
+        {"functionCall": {}},
+    ]
+
+
 def exchange(asked, body, second=0, *, took=0.5, status=200, path="/v1/messages", kind=None):
     """`asked` is a request, or what the user and the assistant said by turns."""
     if isinstance(asked, list):

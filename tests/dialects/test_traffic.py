@@ -83,7 +83,7 @@ def test_a_stream_that_chromium_saved_as_windows_1252():
     assert said(read(har(exchange(["Hi"], body))))[1][1] == "Grüße, 你好"
 
 
-@pytest.mark.parametrize("body", [b"", {"candidates": []}])
+@pytest.mark.parametrize("body", [b"", {"outputs": []}])
 def test_model_traffic_that_we_cannot_read_is_a_finding(body):
     unread = exchange({"contents": [{"parts": []}]}, body, 5, path="/m:generateContent?key=KEY1")
     (finding,) = read(har(FIRST, unread)).findings

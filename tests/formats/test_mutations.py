@@ -6,7 +6,7 @@ import random
 import re
 
 import pytest
-from helpers import SAMPLES, SHARED, codes, generated, read, stream_of
+from helpers import AGENT_CAPTURES, SAMPLES, SHARED, codes, generated, read, stream_of
 
 import replayscope as rs
 from replayscope.analysis.history_rows import Columns, HistoryRows
@@ -20,7 +20,11 @@ from replayscope.present import steps
 
 ROUNDS = int(os.environ.get("MUTATIONS", "25"))
 FILES = sorted(path for path in SAMPLES.iterdir() if path.suffix != ".md")
-FILES += sorted(SHARED.glob("captures/*/**/*.*")) if "MUTATIONS" in os.environ else []
+FILES += (
+    [*sorted(SHARED.glob("captures/*/**/*.*")), *AGENT_CAPTURES]
+    if "MUTATIONS" in os.environ
+    else []
+)
 ODD = [
     None,
     True,

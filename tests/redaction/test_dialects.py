@@ -4,7 +4,9 @@ import dataclasses
 import random
 
 import pytest
+from browser_events import FINISH, FINISHED, RUN, START, said, written
 from helpers import (
+    AGENT_CAPTURES,
     SAMPLES,
     SHARED,
     begun,
@@ -16,11 +18,11 @@ from helpers import (
     sse,
     stream_of,
 )
-from traffic import exchange, har
+from traffic import exchange, gemini_chunk, har, streamed_call
 
 import replayscope as rs
 from replayscope.dialects.registry import DIALECTS
-from replayscope.dialects.traffic.dialect import PROVIDERS
+from replayscope.dialects.traffic.dialect import FORMATS
 from replayscope.net.servers.nvoken.generator import SHAPES, generate
 
 SAID = '{"note": "so PASSWORD=qqqqqzzzzzqqqqq ok", "pin_secret": 770077}'
@@ -100,6 +102,30 @@ def headless(path):
     return lines(*(head | {"event": each} for each in deltas))
 
 
+def ag_ui(path):
+    return sse(RUN, *said("m", *PIECES), FINISHED)
+
+
+def ai_sdk(path):
+    if path == "delta":
+        return sse(START, *written("0", *PIECES), FINISH)
+    pieces = ({"type": "tool-input-delta", "toolCallId": "c", path: each} for each in PIECES)
+    return sse(START, {"type": "tool-input-start", "toolCallId": "c", "toolName": "t"}, *pieces)
+
+
+def gemini(path):
+    chunks = [gemini_chunk({"text": piece}) for piece in PIECES]
+    if path.endswith("stringValue"):
+        chunks = [gemini_chunk(part) for part in streamed_call("t", *(("$.a", p) for p in PIECES))]
+    chunks.append(gemini_chunk(finish="STOP"))
+    return sse(*({"response": each} if path.startswith("response") else each for each in chunks))
+
+
+GEMINI_FIELDS = " ".join(
+    f"{wrapper}candidates.content.parts.{name}"
+    for wrapper in ("", "response.")
+    for name in ("text", "functionCall.partialArgs.stringValue")
+)
 CHAT_FIELDS = (
     "content content.text content.thinking content.thinking.text content.summary.text refusal reasoning "
     "reasoning_content reasoning_text reasoning_details.text reasoning_details.summary audio.transcript "
@@ -111,6 +137,9 @@ STREAMS = {
     "anthropic": (anthropic, "delta.text delta.thinking delta.partial_json content_block.text content_block.thinking"),
     "openai-chat": (chat, " ".join(f"choices.delta.{name}" for name in CHAT_FIELDS.split())),
     "openai-responses": (responses, "delta delta.stdout delta.stderr"),
+    "gemini": (gemini, GEMINI_FIELDS),
+    "ag-ui": (ag_ui, "delta"),
+    "ai-sdk": (ai_sdk, "delta inputTextDelta"),
     "claude-code": (None, ""),
     "claude-code-stream": (headless, "event.delta.text event.delta.thinking event.delta.partial_json"),
 }  # fmt: skip
@@ -125,7 +154,7 @@ def raw(history):
 
 def test_every_place_that_a_dialect_declares_is_tried_here():
     tried = {name: set(paths.split()) for name, (_, paths) in STREAMS.items()}
-    tried["traffic"] = set().union(*(tried[name] for name in (*PROVIDERS, "nvoken")))
+    tried["traffic"] = set().union(*(tried[name] for name in (*FORMATS, "nvoken")))
     assert {name: set(dialect.fragments) for name, dialect in DIALECTS.items()} == tried
 
 
@@ -137,7 +166,7 @@ def test_a_split_secret_goes(name, path):
     assert not any(piece in clean for piece in ("qq", "zz", "77")) and "PA" in clean
 
 
-@pytest.mark.parametrize("name", PROVIDERS)
+@pytest.mark.parametrize("name", FORMATS)
 def test_a_split_secret_goes_from_exchanges_that_overlap(name):
     build, paths = STREAMS[name]
     body = build(paths.split()[0])
@@ -164,6 +193,22 @@ def test_equal_fragments_of_two_calls_in_one_frame():
     )
     inputs = [block["input"] for block in rs.redact(read(data)).at().messages[0].content]
     assert inputs == [{"city": "Oslo"}, {"password": "[1*]"}]
+
+
+def test_a_value_goes_whose_name_is_only_in_a_path():
+    patch = [{"op": "add", "path": "/db/password", "value": "hunter2zz"}]
+    arguments = streamed_call(
+        "t", ("$.db.password", "hunt"), ("$.db.password", "er2zz"), ("$.pin_secret", 770077)
+    )
+    for data in (
+        sse(
+            RUN,
+            {"type": "STATE_DELTA", "delta": [{"op": "add", "path": "/db", "value": {}}, *patch]},
+        ),
+        sse(*map(gemini_chunk, arguments), gemini_chunk(finish="STOP")),
+    ):
+        clean = raw(rs.redact(read(data)))
+        assert "password" in clean and not any(piece in clean for piece in ("hunt", "zz", "77"))
 
 
 def shape_of(history):
@@ -201,7 +246,7 @@ def test_a_generated_session_keeps_its_shape(seed, out):
         assert not any(secret in raw(rs.load(out)) for secret in ("Tr0ub4dor&3", "kim@example.com"))
 
 
-CAPTURES = [*SAMPLES.glob("*.[!m]*"), *(SHARED / "captures").glob("*/**/*.[!my]*")]
+CAPTURES = [*SAMPLES.glob("*.[!m]*"), *(SHARED / "captures").glob("*/**/*.[!my]*"), *AGENT_CAPTURES]
 
 
 @pytest.mark.parametrize(
