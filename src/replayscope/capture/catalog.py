@@ -12,7 +12,11 @@ from typing import NamedTuple
 
 from xxhash import xxh3_128_hexdigest
 
-from replayscope.capture.sub_agent_files import logs_of_session, parent_session_in, sidecar_of
+from replayscope.capture.sub_agents.claude_code import (
+    logs_of_session,
+    parent_session_in,
+    sidecar_of,
+)
 
 MOST_BYTES = 2**30
 _SCHEMA = """

@@ -6,7 +6,7 @@ from itertools import takewhile
 from pathlib import Path
 
 from replayscope.capture.files import NOTES_SUFFIX, StrPath
-from replayscope.capture.sub_agent_files import is_sidecar, without_sub_agents
+from replayscope.capture.sub_agents.claude_code import is_sidecar, without_sub_agents
 from replayscope.core.errors import ReplayscopeError
 
 _NOT_TRANSCRIPTS = (NOTES_SUFFIX, "README.md")

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import msgspec
 
 from replayscope.capture.files import Input, naming
-from replayscope.capture.sub_agent_files import sidecar_of, sub_agent_logs, thread_of
+from replayscope.capture.sub_agents.claude_code import sidecar_of, sub_agent_logs, thread_of
 from replayscope.core.json_values import UNDECODABLE, chunks
 from replayscope.core.model.frames import Batch, Fetch, Locate, Origin
 from replayscope.core.times import parse_time

@@ -1,0 +1,1 @@
+"""Finds the other files of a session, which are mostly the logs of its sub-agents."""
