@@ -25,6 +25,11 @@ skim = msgspec.json.Decoder(msgspec.Raw).decode
 dumps = msgspec.json.Encoder().encode
 
 
+def dumps_to_keep(value: Any) -> bytes:
+    """What `dumps` returns may hold on to half as much memory again as it uses."""
+    return memoryview(dumps(value)).tobytes()
+
+
 def repair(data: bytes | msgspec.Raw) -> bytes:
     """Put U+FFFD for lone surrogates and broken UTF-8, which no encoder downstream accepts."""
     text = bytes(data).decode(errors="replace").encode()

@@ -50,6 +50,8 @@ class Dialect:
     """What spells a frame's text out again. It is emptied in a frame that held a secret."""
     opaque_event: ClassVar[str | None] = None
     """Such a frame may hold a piece of any secret, so redaction empties it."""
+    heading: ClassVar[re.Pattern[bytes] | None] = None
+    """How a text begins that states a status in words. Redaction leaves that much alone."""
     _half = b""
 
     @classmethod

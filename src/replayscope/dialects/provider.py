@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 
 from msgspec import Struct, field, structs
 
-from replayscope.core.json_values import UNDECODABLE, Object, dumps, load_object
+from replayscope.core.json_values import UNDECODABLE, Object, dumps_to_keep, load_object
 from replayscope.core.model import blocks
 from replayscope.core.model.events import (
     MAIN,
@@ -85,7 +85,7 @@ class Setting(Struct):
     def message(
         self, message_id: str, turn_id: str | None, role: str, content: list[Any]
     ) -> Message:
-        raw = dumps(content)
+        raw = dumps_to_keep(content)
         return Message(
             message_id, UNNUMBERED, role, raw, turn_id, self.now, thread_id=self.thread_id
         )

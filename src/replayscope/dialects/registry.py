@@ -4,12 +4,21 @@ from replayscope.core.json_values import Object, load_object
 from replayscope.core.model.frames import Batch
 from replayscope.dialects.claude_code.dialect import ClaudeCode
 from replayscope.dialects.claude_code.headless import Headless
+from replayscope.dialects.codex.dialect import Codex
 from replayscope.dialects.dialect import Dialect
 from replayscope.dialects.nvoken.dialect import Nvoken
 from replayscope.dialects.replies import Replies
 from replayscope.dialects.traffic.dialect import FORMATS, Traffic
 
-_ALL: list[type[Dialect]] = [Traffic, Nvoken, Replies, *FORMATS.values(), Headless, ClaudeCode]
+_ALL: list[type[Dialect]] = [
+    Traffic,
+    Nvoken,
+    Replies,
+    *FORMATS.values(),
+    Headless,
+    ClaudeCode,
+    Codex,
+]
 DIALECTS = {dialect.name: dialect for dialect in _ALL}
 EXPECTED = (
     "an nvoken stream or transcript page, a recording, a reply log, an Anthropic, OpenAI or Gemini "

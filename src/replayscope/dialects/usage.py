@@ -186,8 +186,7 @@ class GeminiUsage(Struct, gc=False, rename="camel"):
 
 def gemini_spending(usage: GeminiUsage) -> list[Spending]:
     """Zeros are left out. Thoughts are not in the output, nor a tool's pages in the prompt."""
-    counts = (count if 0 < (count or 0) < 2**53 else 0 for count in structs.astuple(usage))
-    prompt, fetched, cached, said, thoughts = counts
+    prompt, fetched, cached, said, thoughts = _sound_counts(usage)
     known = {
         "input_tokens": max(0, prompt - cached) + fetched,
         "output_tokens": said + thoughts,
@@ -195,3 +194,29 @@ def gemini_spending(usage: GeminiUsage) -> list[Spending]:
         "reasoning_tokens": thoughts,
     }
     return [Spending(known, prompt or None)]
+
+
+class CodexUsage(Struct, gc=False):
+    """`total_tokens` is left out, since it may be only an estimate of size."""
+
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cached_input_tokens: int = 0
+    cache_write_input_tokens: int = 0
+    reasoning_output_tokens: int = 0
+
+
+def codex_spending(usage: CodexUsage) -> Spending:
+    prompt, output, read, written, reasoning = _sound_counts(usage)
+    known = {
+        "input_tokens": max(0, prompt - read - written),
+        "output_tokens": output,
+        "cache_creation_input_tokens": written,
+        "cache_read_input_tokens": read,
+        "reasoning_tokens": reasoning,
+    }
+    return Spending(known, prompt or None)
+
+
+def _sound_counts(usage: Struct) -> list[int]:
+    return [count if count and 0 < count < 2**53 else 0 for count in structs.astuple(usage)]

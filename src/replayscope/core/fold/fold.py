@@ -9,6 +9,7 @@ from replayscope.core.fold.previews import Previews
 from replayscope.core.fold.rows import Rows
 from replayscope.core.fold.state import States
 from replayscope.core.model.events import (
+    NOTHING,
     Abandon,
     Change,
     Closing,
@@ -75,7 +76,7 @@ class Fold:
                 frame += len(event.fragments) - 1
                 continue
             else:
-                kind = self._apply(event, frame)
+                kind = "other" if event is NOTHING else self._apply(event, frame)
             times.append(self._time)
             self._time = None
             kinds.append(kind)

@@ -66,7 +66,7 @@ CODES = {
     "preview-discarded": Code("info", "The frame before it went shows what was on screen."),
     "messages-withdrawn": Code("info", "The frame before this one still holds them."),
     "cache-missed": Code("info", "Keep the start of the prompt the same, and add at its end."),
-    "sub-agent-missing": Code("info", "Copy the folder that is named after the session too."),
+    "sub-agent-missing": Code("info", "Copy the sub-agents' logs along with the session's."),
     "older-client-rejects": Code("info", "End the part before its step, for clients of version 6."),
     "stale-attempt": Code("info", "Check whether the earlier worker was still running."),
     "stale-reply": Code("info", "Look for retries or concurrent posts in the agent."),

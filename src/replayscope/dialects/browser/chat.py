@@ -7,7 +7,7 @@ from operator import itemgetter
 
 from msgspec import Struct, field
 
-from replayscope.core.json_values import Object, dumps
+from replayscope.core.json_values import Object, dumps_to_keep
 from replayscope.core.model.events import (
     MAIN,
     UNNUMBERED,
@@ -47,7 +47,7 @@ class Chat:
         return Held(name, role, turn_id, thread_id, self._ranks)
 
     def _message(self, held: Held, blocks: list[Object]) -> Message:
-        head = (held.id, UNNUMBERED, held.role, dumps(blocks), held.turn_id, self.now)
+        head = (held.id, UNNUMBERED, held.role, dumps_to_keep(blocks), held.turn_id, self.now)
         return Message(*head, None, None, held.thread_id)
 
     def add(self, held: Held, blocks: list[Object]) -> Update:

@@ -19,7 +19,7 @@ from replayscope.core.model.events import (
     Update,
     Withdrawal,
 )
-from replayscope.core.model.frames import Batch, Payload
+from replayscope.core.model.frames import Payload
 from replayscope.core.model.traits import Traits
 from replayscope.core.times import parse_time
 from replayscope.core.wording import clip
@@ -31,9 +31,10 @@ from replayscope.dialects.claude_code.lines import MADE_UP, TALK, LineKind, LogL
 from replayscope.dialects.claude_code.queue import PromptQueue, as_content
 from replayscope.dialects.claude_code.sessions import SessionNames
 from replayscope.dialects.claude_code.transcript import Transcript, new_message
-from replayscope.dialects.dialect import BLOCK_FIELDS, Dialect, paths, within
+from replayscope.dialects.dialect import BLOCK_FIELDS, paths, within
 from replayscope.dialects.names import Names
 from replayscope.dialects.turns import Turns
+from replayscope.dialects.woven import Woven
 
 SIDECAR = "sub-agent.sidecar"
 """The frame that holds what is kept beside a sub-agent's own file."""
@@ -51,7 +52,7 @@ def _sub_agent_failure(line: LogLine, said: Spoken, message: Message) -> list[Ev
     return [Notice("sub-agent-failed", f"A sub-agent stopped early: {why}", message.turn_id)]
 
 
-class ClaudeCode(Dialect):
+class ClaudeCode(Woven):
     name = "claude-code"
     structure = paths(
         "type subtype uuid parentUuid logicalParentUuid leafUuid sessionId agentId requestId "
@@ -71,7 +72,6 @@ class ClaudeCode(Dialect):
         self._seen: dict[str | None, Message] = {}
         self._reused: set[tuple[str, bytes]] = set()
         self._thread_by_uuid: dict[str | None, str] = {}
-        self._told_thread: str | None = None
         self._links_parents = False
         self._folder: str | None = None
         self._branch = ""
@@ -103,22 +103,11 @@ class ClaudeCode(Dialect):
             *(string_field(payload, k) for k in ("sessionId", "uuid", "parentUuid"))
         )
 
-    def decode(self, batch: Batch) -> list[Event]:
-        if not batch.origins:
-            return super().decode(batch)
-        out: list[Event] = []
-        for index, (event, data) in enumerate(zip(batch.events, batch.payloads, strict=True)):
-            origin = batch.origins.get(index)
-            self._told_thread = origin.thread if origin else None
-            self.read_many(event, [data], out)
-        self._told_thread = None
-        return out
-
     def read(self, event: str, data: Payload, out: list[Event]) -> None:
         if event == SIDECAR:
             told = load_object(data) or {}
             names = (string_field(told, key) for key in ("toolUseId", "description"))
-            out.append(Several(self._agents.tie(self._told_thread or "", *names)))
+            out.append(Several(self._agents.tie(self.told_thread or "", *names)))
             return
         line = lines.decode_line(data)
         time = parse_time(line.timestamp) if type(line.timestamp) is str else None
@@ -135,16 +124,16 @@ class ClaudeCode(Dialect):
         # A sub-agent's file is part of the session, whatever id its lines give.
         return (
             None
-            if self._told_thread
+            if self.told_thread
             else self._sessions.of(line.session_id, line.uuid, line.parent_uuid)
         )
 
     def _thread_of(self, line: LogLine) -> str:
-        if not (self._told_thread or line.is_sidechain):
+        if not (self.told_thread or line.is_sidechain):
             return MAIN
         # Before release 2, only the line of parents tells one sub-agent from another.
         inherited = self._thread_by_uuid.get(line.parent_uuid)
-        thread = self._told_thread or line.agent_id or inherited or f"sidechain-{line.uuid}"
+        thread = self.told_thread or line.agent_id or inherited or f"sidechain-{line.uuid}"
         self._thread_by_uuid[line.uuid] = thread
         return thread
 

@@ -1,0 +1,1 @@
+"""The rollouts of the Codex CLI: one file for each thread, which tells most things twice."""
