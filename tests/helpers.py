@@ -18,7 +18,7 @@ SAMPLES = ROOT / "sample_logs"
 SHARED = ROOT.parent / "shared"
 AGENTS = SHARED / "agent-captures"
 AGENT_CAPTURES = sorted(
-    p for p in AGENTS.glob("[!c]*/*") if not p.name.endswith(("expected.json", "yaml"))
+    p for p in AGENTS.glob("*/*") if not p.name.endswith(("expected.json", "yaml"))
 )
 needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason="../shared is absent")
 GENERATIONS = pytest.mark.parametrize("generation", [1, 2, 3])

@@ -141,6 +141,7 @@ STREAMS = {
     "ag-ui": (ag_ui, "delta"),
     "ai-sdk": (ai_sdk, "delta inputTextDelta"),
     "claude-code": (None, ""),
+    "codex": (None, ""),
     "claude-code-stream": (headless, "event.delta.text event.delta.thinking event.delta.partial_json"),
 }  # fmt: skip
 each_place = pytest.mark.parametrize(

@@ -12,11 +12,11 @@ from typing import NamedTuple
 
 from xxhash import xxh3_128_hexdigest
 
+from replayscope.capture.files import head_of
 from replayscope.capture.sub_agents.claude_code import (
-    logs_of_session,
-    parent_session_in,
     sidecar_of,
 )
+from replayscope.capture.sub_agents.finding import other_logs, session_key
 
 MOST_BYTES = 2**30
 _SCHEMA = """
@@ -59,7 +59,7 @@ def catalog_path() -> Path:
 
 def _facts(path: str, session: str | None) -> list[tuple[str, int, int, int, int]]:
     """The time of a change is the one that no program can set back."""
-    logs = [] if session is None else logs_of_session(Path(path), session)
+    logs = other_logs(Path(path), session)
     found = []
     for each in (path, *map(str, (*logs, *map(sidecar_of, logs)))):
         with suppress(OSError):
@@ -71,7 +71,7 @@ def _facts(path: str, session: str | None) -> list[tuple[str, int, int, int, int
 def stamp_of(path: str, shown: str) -> Stamp | None:
     """None for a file so fresh that a further change could get the same time."""
     now, before = time.time_ns(), _facts(path, None)
-    session = parent_session_in(path)
+    session = session_key(head_of(Path(path)))
     facts = _facts(path, session)
     is_fresh = any(now - changed < (5e7 if changed % 10**9 else 2.1e9) for *_, changed in facts)
     is_steady = before and facts[:1] == before and os.access(path, os.R_OK)

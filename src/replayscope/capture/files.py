@@ -7,7 +7,7 @@ import json
 import os
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -144,6 +144,15 @@ class Input:
 
     def seek(self, position: int) -> None:
         self._stream.seek(position)
+
+
+def head_of(path: Path, size: int = 2 * CHUNK) -> bytes:
+    """How a file begins, or nothing if it cannot be read."""
+    head = b""
+    with suppress(OSError, ReplayscopeError), closing(Input(path)) as source:
+        while len(head) < size and (data := source.read()):
+            head += data
+    return head
 
 
 def _open(path: Path | None) -> io.BufferedReader:

@@ -6,7 +6,9 @@ from itertools import takewhile
 from pathlib import Path
 
 from replayscope.capture.files import NOTES_SUFFIX, StrPath
-from replayscope.capture.sub_agents.claude_code import is_sidecar, without_sub_agents
+from replayscope.capture.sub_agents.claude_code import is_sidecar
+from replayscope.capture.sub_agents.codex import is_packed_twin
+from replayscope.capture.sub_agents.finding import without_sub_agents
 from replayscope.core.errors import ReplayscopeError
 
 _NOT_TRANSCRIPTS = (NOTES_SUFFIX, "README.md")
@@ -36,7 +38,7 @@ def is_stream(path: StrPath) -> bool:
 
 def _holds_no_session(path: str) -> bool:
     is_empty = os.path.isfile(path) and not os.path.getsize(path)
-    return is_empty or path.endswith(_NOT_TRANSCRIPTS) or is_sidecar(path)
+    return is_empty or path.endswith(_NOT_TRANSCRIPTS) or is_sidecar(path) or is_packed_twin(path)
 
 
 def _is_pattern(name: str) -> bool:

@@ -13,7 +13,7 @@ from pathlib import Path
 
 from replayscope.capture.files import StrPath, naming
 from replayscope.capture.overwriting import refuse_if_input, refuse_if_precious
-from replayscope.capture.sub_agents.claude_code import brought_in_by
+from replayscope.capture.sub_agents.finding import brought_in_by
 from replayscope.core.errors import ReplayscopeError
 
 _DESCRIPTOR = re.compile(r"/(?:dev|proc/\d+)/fd/(\d+)")

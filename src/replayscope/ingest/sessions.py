@@ -22,7 +22,10 @@ class Session:
 
     def add(self, batch: Batch, fetch: Fetch, locate: Locate) -> None:
         events = self.dialect.decode(batch)
-        if {Unreadable, Unknown, Several} & set(map(type, events)):
+        kinds = set(map(type, events))
+        if Several in kinds:
+            kinds |= {type(e.events[0]) for e in events if type(e) is Several and e.events}
+        if Unreadable in kinds or Unknown in kinds:
             for index, event in _misfits(events):
                 if not self.writer.keeps_to_one_session and self._is_foreign(batch, index):
                     raise MixedSessionsError(f"it mixes {self.dialect.name} with another format")

@@ -10,7 +10,8 @@ from typing import Any, NamedTuple
 import msgspec
 
 from replayscope.capture.files import Input, naming
-from replayscope.capture.sub_agents.claude_code import sidecar_of, sub_agent_logs, thread_of
+from replayscope.capture.sub_agents.claude_code import sidecar_of
+from replayscope.capture.sub_agents.finding import other_logs, session_key, thread_of
 from replayscope.core.json_values import UNDECODABLE, chunks
 from replayscope.core.model.frames import Batch, Fetch, Locate, Origin
 from replayscope.core.times import parse_time
@@ -62,8 +63,8 @@ class _Lane:
 
 
 class _SubAgentLog:
-    def __init__(self, path: Path) -> None:
-        self._path, self._splitter = path, Splitter(JsonLines())
+    def __init__(self, path: Path, key: str | None) -> None:
+        self._path, self._key, self._splitter = path, key, Splitter(JsonLines())
         self._size, self._position = -1, 0
         self.lane: _Lane | None = None
         self.is_torn = False
@@ -91,7 +92,7 @@ class _SubAgentLog:
             self.is_torn = self._splitter.finish(self.lane.receive) or source.is_cut_short
 
     def _begin(self, head: bytes) -> _Lane:
-        lane = _Lane(Origin(thread=thread_of(self._path, head)), self._path.name)
+        lane = _Lane(Origin(thread=thread_of(self._path, head, self._key)), self._path.name)
         with suppress(FileNotFoundError):
             sidecar = Batch([SIDECAR], [sidecar_of(self._path).read_bytes()])
             lane.receive(sidecar, lambda: sidecar, lambda _: "")
@@ -100,7 +101,7 @@ class _SubAgentLog:
 
 class Weaver:
     def __init__(self, log: Path, head: bytes) -> None:
-        self._log, self._head = log, head
+        self._log, self._key = log, session_key(head)
         self.main = _Lane()
         self._agents: dict[Path, _SubAgentLog] = {}
         self.has_news()
@@ -115,9 +116,9 @@ class Weaver:
 
     def has_news(self) -> bool:
         """Whether a sub-agent's log has appeared or grown."""
-        for path in sub_agent_logs(self._log, self._head):
+        for path in other_logs(self._log, self._key):
             if path not in self._agents:
-                self._agents[path] = _SubAgentLog(path)
+                self._agents[path] = _SubAgentLog(path, self._key)
         return any(agent.has_news() for agent in self._agents.values())
 
     def weave(self, receive: Receive) -> None:

@@ -87,6 +87,7 @@ class Rewrite:
         self._change, self._pieces = change, pieces
         self._unused = pieces[:]
         self._has_echo = False
+        self._heading: re.Pattern[bytes] | None = None
 
     @property
     def left_a_secret(self) -> bool:
@@ -98,7 +99,7 @@ class Rewrite:
         raw = bytes(data).strip()
         if raw.strip(b'"') == DONE:
             return None
-        is_note = event.startswith(NOTE_PREFIX)
+        is_note, self._heading = event.startswith(NOTE_PREFIX), dialect.heading
         tree = (
             _tree(NOTE_FIELDS)
             if is_note
@@ -117,7 +118,9 @@ class Rewrite:
         if opening == _QUOTE:
             text = raw[1:-1] if raw.isascii() and b"\\" not in raw else loads(raw).encode()
             changed = self._piece(text) if field.role == "fragment" else None
-            changed = self._change(text, 0) if changed is None else changed
+            if changed is None:
+                head = self._heading and self._heading.match(text)
+                changed = self._change(text, head.end() if head else 0)
             return raw if changed == text else dumps(changed.decode(errors="replace"))
         if opening == _BRACKET and (field.inner or _is_parts(raw)):
             items = list(map(bytes, _decode_items(raw)))

@@ -3,12 +3,11 @@
 import os
 import re
 from collections.abc import Sequence
-from contextlib import closing, suppress
+from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 
-from replayscope.capture.files import Input, StrPath
-from replayscope.core.errors import ReplayscopeError
+from replayscope.capture.files import head_of
 
 _SESSION_ID = re.compile(rb'"sessionId"\s*:\s*"([\w.-]{1,200})"')
 _SIDECHAIN = re.compile(rb'"isSidechain"\s*:\s*(true|false)')
@@ -34,12 +33,6 @@ def thread_of(log: Path, head: bytes) -> str:
     return named[1].decode() if named else _stem(log.name).removeprefix("agent-")
 
 
-def _head(path: Path) -> bytes:
-    with suppress(OSError, ReplayscopeError), closing(Input(path)) as source:
-        return source.read() + source.read()
-    return b""
-
-
 def _session_and_side(head: bytes) -> tuple[str | None, bool]:
     session, side = _SESSION_ID.search(head), _SIDECHAIN.search(head)
     return session[1].decode() if session else None, bool(side and side[1] == b"true")
@@ -51,7 +44,7 @@ def _beside(folder: Path, changed_at: int) -> tuple[dict[str | None, list[Path]]
     found: dict[str | None, list[Path]] = {}
     empty = []
     for log in (folder / name for name in sorted(os.listdir(folder)) if _is_agents(name)):
-        head = _head(log) if log.is_file() else b" "
+        head = head_of(log) if log.is_file() else b" "
         session, is_side = _session_and_side(head)
         if is_side:
             found.setdefault(session, []).append(log)
@@ -67,16 +60,6 @@ def parent_session(head: bytes) -> str | None:
     return session or ""
 
 
-def parent_session_in(log: str) -> str | None:
-    return parent_session(_head(Path(log)))
-
-
-def sub_agent_logs(log: Path, head: bytes) -> list[Path]:
-    """Those of the session whose own log this is, given how it begins."""
-    session = parent_session(head)
-    return [] if session is None else logs_of_session(log, session)
-
-
 def logs_of_session(log: Path, session: str) -> list[Path]:
     found: list[Path] = []
     for name in dict.fromkeys(filter(None, (_stem(log.name), session))):
@@ -87,13 +70,8 @@ def logs_of_session(log: Path, session: str) -> list[Path]:
             folder = log.parent.absolute()  # type: ignore[assignment]
             by_session, empty = _beside(folder, os.stat(folder).st_mtime_ns)
             found += by_session.get(session, [])
-            found += (each for each in empty if _session_and_side(_head(each)) == (session, True))
+            found += (each for each in empty if _session_and_side(head_of(each)) == (session, True))
     return [each for each in found if each.is_file()]
-
-
-def brought_in_by(logs: Sequence[StrPath]) -> list[Path]:
-    files = (Path(log) for log in logs if os.path.isfile(log))
-    return [each for log in files for each in sub_agent_logs(log, _head(log))]
 
 
 def is_sidecar(path: str) -> bool:
@@ -108,16 +86,11 @@ def is_sidecar(path: str) -> bool:
     return is_kept or is_workflow or name == "sessions-index.json" or name.endswith(".meta.json")
 
 
-def without_sub_agents(files: Sequence[str]) -> list[str]:
-    """Leave out the logs that opening another of these files brings in."""
+def possible_parents(files: Sequence[str]) -> list[str]:
     candidates = [Path(file).absolute() for file in files if _is_agents(os.path.basename(file))]
     folders = {folder for each in candidates for folder in each.parents}
-    parents = [
-        log
-        for log in map(Path, files if candidates else ())
-        if log.absolute().parent in folders and _FOLDER not in log.parts[-2:]
+    return [
+        file
+        for file in (files if candidates else ())
+        if Path(file).absolute().parent in folders and _FOLDER not in Path(file).parts[-2:]
     ]
-    brought = {each.absolute() for each in brought_in_by(parents)}
-    return (
-        [file for file in files if Path(file).absolute() not in brought] if brought else list(files)
-    )
