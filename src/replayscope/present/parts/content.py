@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import Any
 
-from replayscope.core.json_values import UNDECODABLE, Object, loads, objects_in
+from replayscope.core.json_values import UNDECODABLE, Object, load_object, loads, objects_in
 from replayscope.core.model.blocks import HUGE, Body, indented, string_field
 from replayscope.core.wording import clip
 from replayscope.present.parts.colours import COLOUR_CODE
@@ -22,6 +22,10 @@ _INJECTED = re.compile(
 )
 _TAGS = re.compile(r"(?:</?[a-z]\w*(?:[-_]\w+)+>\s*)+")
 _ERROR_TAG = re.compile(r"<tool_use_error>(.*)</tool_use_error>\s*", re.DOTALL)
+_COMMAND_HEAD = re.compile(
+    r"(?:(?:Chunk ID: |Wall time:? |Original token count: |Total output lines: |"
+    r"Script completed).*\n|(?:Exit code: |Process exited with code )(-?\d+)\n)+Output:\n?"
+)
 _LINE_NUMBER = re.compile(r"^ *(\d{1,9})(?:→|\t)", re.MULTILINE)
 _LOUD_MARKS = re.compile(r"\*\*|`+|^#+ ", re.MULTILINE)
 _REMINDER, _REMINDER_END = "<system-reminder>", "</system-reminder>"
@@ -147,7 +151,11 @@ def result_parts(body: Body, like: Part) -> list[Part]:
     text, value = body.text, None
     may_be_json = body.is_json or (like.kind == "output" and text.startswith(("{", "[")))
     are_blocks = text.startswith("[") and '"type"' in text[:200]
-    if may_be_json and (len(text) < HUGE or (are_blocks and '"image' in text)):
+    if (
+        may_be_json
+        and not _printed(text)
+        and (len(text) < HUGE or (are_blocks and '"image' in text))
+    ):
         with suppress(*UNDECODABLE):
             value = loads(text.encode())
     if value:
@@ -163,6 +171,9 @@ def result_parts(body: Body, like: Part) -> list[Part]:
 
 def _text_parts(text: str, like: Part) -> Iterator[Part]:
     reminder = ""
+    if printed := _printed(text):
+        code, text = printed
+        text = (f"exit code {code}\n" if code not in (None, 0, "0") else "") + text.rstrip("\n")
     if text[-40:].rstrip().endswith(_REMINDER_END) and _REMINDER in text:
         text, _, reminder = text.rpartition(_REMINDER)
         text = text.rstrip()
@@ -174,6 +185,22 @@ def _text_parts(text: str, like: Part) -> Iterator[Part]:
         yield like._replace(text=without_encoded_data(text))
     if reminder:
         yield Part("sources", untagged(reminder))
+
+
+def _printed(text: str) -> tuple[object, str] | None:
+    """A command's exit code and output, if a runner has wrapped them in timings and counts."""
+    if head := _COMMAND_HEAD.match(text):
+        rest = text[head.end() :].lstrip("\n")  # A script may hand on what its command gave.
+        return (head[1] is None and _wrapped(rest)) or (head[1], rest)
+    return _wrapped(text)
+
+
+def _wrapped(text: str) -> tuple[object, str] | None:
+    is_wrapped = text.startswith("{") and len(text) < HUGE and '"exit_code"' in text
+    told = (load_object(text.encode()) if is_wrapped else None) or {}
+    if isinstance(told.get("output"), str) and told.keys() & {"metadata", "wall_time_seconds"}:
+        return objects_in([told.get("metadata"), told])[0].get("exit_code"), told["output"]
+    return None
 
 
 def _without_numbers(text: str) -> tuple[int, str] | None:

@@ -20,6 +20,11 @@ _OLD, _NEW = (
 _CONTENT = "content file_text contents new_source insert_text new_str"
 _STEP_GLYPHS = {"completed": "☑", "in_progress": "▶", "cancelled": "⊘"}
 _ENDINGS = ("", "}", '"}', '""}', '":""}', "]}", '"]}', "}]}", '"}]}', "}}", '"}}')
+_PIPED_PATCH = re.compile(
+    r"(?:\S+ -l?c )?apply_?patch (?:<<\S+\s+)?(\*\*\* Begin Patch.*\*\*\* End Patch)\s*\w*\s*",
+    re.DOTALL,
+)
+_DELEGATORS = ("agent", "task", "spawn_agent")
 _SUBJECT = 100
 OUTPUT = Part("output", "", "out", 3)
 _RECEIPT = OUTPUT._replace(glance=0)
@@ -84,6 +89,15 @@ def _patch(given: _Input) -> Presentation | None:
     return _changed([p._replace(name=given.shorten(p.name)) for p in parts]) if parts else None
 
 
+def _patch_by_shell(given: _Input) -> Presentation | None:
+    command = given.take("command cmd", str | list)
+    found = _PIPED_PATCH.fullmatch(
+        " ".join(map(str, command)) if isinstance(command, list) else command or ""
+    )
+    given.values |= {"patch": found[1]} if found else {}
+    return _patch(given) if found else None
+
+
 def _read(given: _Input) -> Presentation | None:
     path = given.path()
     if not path or not (re.search("read|view|open", given.tool) or given.take("command") == "view"):
@@ -108,7 +122,8 @@ def _program(given: _Input) -> Presentation | None:
     code = given.take("code")
     if not code or not re.search("exec|interpret|python|run|program", given.tool):
         return None
-    part = Part("code", code.strip("\n"), "in", 6, given.take("language") or "python")
+    usual = "javascript" if given.tool == "exec" else "python"
+    part = Part("code", code.strip("\n"), "in", 6, given.take("language") or usual)
     return Presentation("", [part], OUTPUT._replace(glance=5))
 
 
@@ -130,8 +145,8 @@ def _plan(given: _Input) -> Presentation | None:
 
 
 def _delegation(given: _Input) -> Presentation | None:
-    prompt = given.take("prompt")
-    if not prompt or not ("subagent_type" in given.values or given.tool in ("agent", "task")):
+    prompt = given.take("prompt message")
+    if not prompt or not ("subagent_type" in given.values or given.tool in _DELEGATORS):
         return None
     subject = clip(given.take("description") or prompt, _SUBJECT)
     return Presentation(subject, [Part("markdown", prompt, "in")], Part("markdown", "", "out", 3))
@@ -144,7 +159,7 @@ def _lookup(given: _Input) -> Presentation | None:
 
 
 PRESENTERS: tuple[Callable[[_Input], Presentation | None], ...] = (
-    _edit, _write, _patch, _read, _command, _program, _plan, _delegation, _lookup,
+    _edit, _write, _patch, _patch_by_shell, _read, _command, _program, _plan, _delegation, _lookup,
 )  # fmt: skip
 
 
