@@ -4,6 +4,7 @@ import json
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
+import agent_samples
 from coding_session import coding_session
 
 from replayscope.capture.recording import Received, frame_lines, header_line, note
@@ -242,6 +243,10 @@ def main():
         "openai-chat.sse": openai_chat(),
         "openai-responses.sse": openai_responses(),
         "browser.har": har(),
+        "ag-ui.sse": agent_samples.ag_ui(),
+        "ai-sdk.sse": agent_samples.ai_sdk(),
+        "gemini.sse": agent_samples.gemini(),
+        "codex.jsonl": as_lines(agent_samples.codex()),
         "claude-code.jsonl": claude_code(),
         "coding-session.jsonl": as_lines(coding_session()),
     }
