@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 
 _NOT_RUN = 127
 _command = click.argument("command", nargs=-1, type=click.UNPROCESSED, metavar="[-- COMMAND...]")
-_UPSTREAM = "The server: a URL, or anthropic or openai."
+_UPSTREAM = "The server: a URL, or anthropic, openai or gemini."
 
 
 def _run_command(words: tuple[str, ...], variables: dict[str, str]) -> int:

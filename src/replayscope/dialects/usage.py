@@ -199,11 +199,11 @@ def gemini_spending(usage: GeminiUsage) -> list[Spending]:
 class CodexUsage(Struct, gc=False):
     """`total_tokens` is left out, since it may be only an estimate of size."""
 
-    input_tokens: int = 0
-    output_tokens: int = 0
-    cached_input_tokens: int = 0
-    cache_write_input_tokens: int = 0
-    reasoning_output_tokens: int = 0
+    input_tokens: int | None = 0
+    output_tokens: int | None = 0
+    cached_input_tokens: int | None = 0
+    cache_write_input_tokens: int | None = 0
+    reasoning_output_tokens: int | None = 0
 
 
 def codex_spending(usage: CodexUsage) -> Spending:

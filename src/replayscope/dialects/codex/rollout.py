@@ -165,7 +165,8 @@ class Rollout:
 
     def _take_twin(self, text: str) -> None:
         said, self._has_twins = self._unclaimed, True
-        if said and said.is_twin_of(text):
+        is_due = self._has_answered or not self._is_asked  # Then their words need not agree.
+        if said and (said.is_twin_of(text) or (is_due and said.looks_typed)):
             self._unclaimed = None
             self._prompt(said)
         else:

@@ -33,5 +33,5 @@ class Tokens:
                 structs.astuple(_NONE if before is _UNKNOWN else before),
                 strict=True,
             )
-            last = CodexUsage(*(now - then for now, then in pairs))
+            last = CodexUsage(*((now or 0) - (then or 0) for now, then in pairs))
         return None if last == _NONE else last

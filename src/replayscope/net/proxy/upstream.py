@@ -10,7 +10,11 @@ from replayscope.net.proxy.messages import Answering, Asking, Headers, Unreachab
 from replayscope.net.servers.hosting import Hangup
 from replayscope.net.settings import check_url
 
-SHORT_NAMES = {"anthropic": "https://api.anthropic.com", "openai": "https://api.openai.com"}
+SHORT_NAMES = {
+    "anthropic": "https://api.anthropic.com",
+    "openai": "https://api.openai.com",
+    "gemini": "https://generativelanguage.googleapis.com",
+}
 _OF_ONE_HOP = frozenset(
     b"connection keep-alive proxy-authorization proxy-authenticate proxy-connection te trailer "
     b"transfer-encoding upgrade http2-settings expect host".split()

@@ -170,12 +170,13 @@ class Conversation:
             yield from self._saved.of(message, section.positions)
             return
         why = f"by {withdrawal.reason} at frame {withdrawal.frame:,}"
+        is_first = message.sequence == withdrawal.messages[0].sequence
+        if is_first and not (withdrawal.is_update or section.positions.start):
+            title = f"{count_of(len(withdrawal.messages), 'message')} withdrawn"
+            yield Entry(("withdrawn", message.sequence), "aside", "muted", "↩", title, why)
         if self._with_discarded:
             for entry in self._saved.of(message, section.positions):
                 yield struck_out(entry, "withdrawn", joined(entry.detail, why))
-        elif not withdrawal.is_update and message.sequence == withdrawal.messages[0].sequence:
-            title = f"{count_of(len(withdrawal.messages), 'message')} withdrawn"
-            yield Entry(("withdrawn", message.sequence), "aside", "muted", "↩", title, why)
 
     def _before(
         self, previous: Message | None, message: Message | None

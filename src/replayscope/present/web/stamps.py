@@ -161,13 +161,15 @@ class Stamper:
         for slot, entry in _slotted(sequence, entries):
             log = growing.get(entry.key) if entry.kind == "preview" else None
             entry = entry._replace(parts=(), subject="") if log else entry
-            is_same = slot in was and was[slot][0] == entry
+            is_gone = _is_gone(entry, conversation.snapshot)
+            is_same = slot in was and was[slot][0] == entry and was[slot][1].is_gone == is_gone
             # The tail is read in the order of writing, so what follows a new look is new too.
             is_in_order = is_in_order and (is_same or message is not None)
             if is_same and is_in_order:
                 now[slot] = was.pop(slot)
                 continue
             stamped = self._stamped(entry, conversation, message, stop)
+            stamped.is_gone = is_gone
             stamped.grows = self._growths.setdefault(log, len(self._growths)) if log else None
             now[slot] = (entry, stamped)
             self._all.append((slot, stamped))
@@ -191,12 +193,6 @@ class Stamper:
         stamped.opened = self._writer.in_explorer(entry, is_open=True) if can_open(entry) else ""
         if self._tidy:
             stamped.html, stamped.opened = self._tidy(stamped.html), self._tidy(stamped.opened)
-        stamped.is_gone = entry.kind == "discarded"
-        if message and entry.kind == "turn" and entry.turn_id == message.turn_id:
-            snapshot = conversation.snapshot
-            stamped.is_gone = all(
-                map(snapshot.withdrawal_of, snapshot.turn_of(str(entry.turn_id)).messages)
-            )
         if message and entry.depth and conversation.nesting.top:
             stamped.inside = list(map(self._name, conversation.nesting.lineage(message.thread_id)))
         self.size += len(stamped.html) + len(stamped.opened)
@@ -232,6 +228,15 @@ class Stamper:
         for piece in pieces:
             lengths.append(total := total + len(piece.encode("utf-16-le")) // 2)
         return Growth("".join(pieces), [self._axis.stop_of(Moment(f)) for f in frames], lengths)
+
+
+def _is_gone(entry: Entry, snapshot: Snapshot) -> bool:
+    """What tells of a turn goes with the last of its messages."""
+    is_about_turn = isinstance(entry.key, tuple) and entry.key[0] in ("turn", "request", "end")
+    log = snapshot.turn_log(entry.turn_id) if is_about_turn else None
+    if log and log.messages and snapshot.sees(log.messages[0]):
+        return all(map(snapshot.withdrawal_of, filter(snapshot.sees, log.messages)))
+    return entry.kind == "discarded"
 
 
 def _after(messages: Sequence[Message], sequence: int) -> list[Message]:
