@@ -1,11 +1,11 @@
 """Whether one set of sessions is worse than another. `docs/sets.md` explains the method."""
 
 from collections.abc import Iterator
+from statistics import NormalDist
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import polars as pl
-from scipy import stats
 
 from replayscope.core.model.events import FINAL_STATUSES
 from replayscope.core.model.usage import PROMPT_COUNTS
@@ -15,7 +15,8 @@ Verdict = Literal["worse", "better", "unclear"]
 Unit = Literal["seconds", "share", "count", "dollars"]
 FEWEST_SESSIONS = 10
 _MOST_UNPRICED = 0.05
-_FALSE_ALARMS, _SHUFFLES, _EXAMPLES = 0.025, 1999, 3
+_FALSE_ALARMS, _EXAMPLES = 0.025, 3
+_SHUFFLES, _SHUFFLES_AT_A_TIME = 2000, 200
 
 
 class Side(NamedTuple):
@@ -118,20 +119,16 @@ def _critical_score(moments: Array, split: int) -> float:
     """What the largest score of all measures seldom reaches when sessions change sides by lot."""
     flat, whole = moments.reshape(len(moments), -1), moments.sum(0)
 
-    def largest(one: Any, _: Any, axis: int) -> Any:
-        chosen = np.zeros((*one.shape[:-1], len(flat)))
-        np.put_along_axis(chosen, one.astype(int), 1, -1)
-        before = (chosen @ flat).reshape(*one.shape[:-1], *whole.shape)
-        return np.abs(_scores(before, whole - before)).max(-1)
+    chance, is_before = np.random.default_rng(0), np.arange(len(flat)) < split
 
-    sides = np.split(np.arange(len(flat)), [split])
-    test = stats.permutation_test(
-        sides, largest, vectorized=True, n_resamples=_SHUFFLES, batch=200, rng=0
-    )
-    least = stats.norm.isf(_FALSE_ALARMS / 2)
-    return float(
-        max(least, np.quantile(test.null_distribution, 1 - _FALSE_ALARMS, method="higher"))
-    )
+    def largest() -> Array:
+        chosen = chance.permuted(np.tile(is_before, (_SHUFFLES_AT_A_TIME, 1)), axis=1)
+        before = (chosen @ flat).reshape(len(chosen), *whole.shape)
+        return np.asarray(np.abs(_scores(before, whole - before)).max(-1))
+
+    by_lot = np.concatenate([largest() for _ in range(_SHUFFLES // _SHUFFLES_AT_A_TIME)])
+    least = NormalDist().inv_cdf(1 - _FALSE_ALARMS / 2)
+    return float(max(least, np.quantile(by_lot, 1 - _FALSE_ALARMS, method="higher")))
 
 
 def _margins(sample: _Sample, count: int, critical: float) -> tuple[float, float]:
