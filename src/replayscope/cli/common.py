@@ -46,6 +46,34 @@ def options(*decorators: Callable[[Any], Any]) -> Callable[[Command], Command]:
     return apply
 
 
+class _Within(click.ParamType):  # type: ignore[type-arg]
+    """A number in a range. The help leaves the range out, since only a mistake needs it."""
+
+    def __init__(self, name: str, bounds: click.IntRange | click.FloatRange) -> None:
+        self.name, self._bounds = name, bounds
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        return self._bounds.convert(value, param, ctx)
+
+
+_SECONDS = _Within("seconds", click.FloatRange(0, 1e9, min_open=True))
+CONNECTIONS = _Within("n", click.IntRange(2))
+
+
+def speed_option(default: float) -> Callable[[Command], Command]:
+    said = f"1 is the recorded pace, and 0 is no waiting.  [default: {default:g}]"
+    return click.option(
+        "--speed", type=_Within("x", click.FloatRange(0, 1e9)), default=default, help=said
+    )
+
+
+def generation_option(default: int | None) -> Callable[[Command], Command]:
+    said = f"The version of nvoken's API, from 1 to 3.  [default: {default or 'as recorded'}]"
+    return click.option(
+        "--generation", type=_Within("n", click.IntRange(1, 3)), default=default, help=said
+    )
+
+
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 session_option = click.option(
     "--session", metavar="ID", help="Which one, if a file mixes sessions."
@@ -54,7 +82,7 @@ key_option = click.option(
     "--api-key-file", type=FILE, help="A file that holds the key. Otherwise NVOKEN_API_KEY."
 )
 server_options = options(
-    click.option("--base-url", metavar="URL", help="The server. Otherwise NVOKEN_BASE_URL."),
+    click.option("--base-url", metavar="URL", help="The nvoken server. Otherwise NVOKEN_BASE_URL."),
     key_option,
     click.option(
         "--tenant", metavar="KEY", help="Tenant scope. Otherwise NVOKEN_SCOPE_TENANT_KEY."
@@ -69,21 +97,22 @@ moved_option = click.option(
 patience_options = options(
     click.option(
         "--stall-after",
-        type=click.FloatRange(0, 1e9, min_open=True),
+        type=_SECONDS,
         default=60.0,
-        metavar="SECONDS",
         help="The silence that counts as a stall.  [default: 60]",
     ),
     click.option(
         "--stuck-after",
-        type=click.FloatRange(0, 1e9, min_open=True),
+        type=_SECONDS,
         default=120.0,
-        metavar="SECONDS",
         help="How long an open tool call takes to count as stuck.  [default: 120]",
     ),
 )
 port_option = click.option(
-    "--port", type=click.IntRange(0, 65535), default=0, help="Otherwise a free one."
+    "--port",
+    type=_Within("port", click.IntRange(0, 65535)),
+    default=0,
+    help="Listen here. Otherwise on a free port.",
 )
 
 
@@ -98,8 +127,14 @@ def fault_options(names: str) -> Callable[[Command], Command]:
         click.option(
             "--fault", "faults", multiple=True, metavar="NAME", shell_complete=_faults, help=names
         ),
-        click.option("--seed", type=int, default=0, help="The seed of the faults."),
-        click.option("--fault-rate", type=click.FloatRange(0, 1), default=0.1, show_default=True),
+        click.option("--seed", type=int, metavar="N", default=0, help="The seed of the faults."),
+        click.option(
+            "--fault-rate",
+            type=_Within("x", click.FloatRange(0, 1)),
+            default=0.1,
+            show_default=True,
+            help="The chance of a fault.",
+        ),
     )
 
 

@@ -25,9 +25,44 @@ from replayscope.core.errors import ReplayscopeError
 _INTERRUPTED, _PIPE_CLOSED = 130, 141
 
 
+_JOBS = {
+    "Look at a session": {
+        viewing.demo: "Watch a made-up incident; start here",
+        viewing.view: "Explore files or a folder in the terminal",
+        inspecting.show: "Print the conversation at any moment",
+        inspecting.diff: "Print what differs between two moments or two runs",
+        inspecting.check: "List broken rules and suspicious things",
+    },
+    "Record and replay your own app": {
+        traffic.record: "Run a proxy that records all that passes",
+        traffic.replay: "Answer the app from a recording, as a test",
+    },
+    "Record from an nvoken server": {
+        recording.sessions: "List its sessions",
+        recording.follow: "Watch and record one session live, or --all of them",
+        recording.drain: "Download what sessions have saved so far",
+        recording.invoke: "Start a turn, and follow it",
+        serving.serve: "Stand in for the server, from a recording",
+    },
+    "Analyse many sessions": {
+        searching.search: "Find words, tools or failures in files and folders",
+        statistics.stats: "Sum up turns, failures, tokens and cost",
+        statistics.compare: "Tell whether a deploy made things worse",
+        searching.catalog: "Show or clear the cache that these use",
+    },
+    "Share": {
+        sharing.report: "Write a redacted postmortem",
+        sharing.export: "Write a page that replays, tables, Markdown or frames",
+    },
+}
+
+
 class _Commands(click.Group):
-    def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(self.commands)
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        width = max(map(len, self.commands))
+        for job, commands in _JOBS.items():
+            with formatter.section(job):
+                formatter.write_dl([(f"{c.name:{width}}", said) for c, said in commands.items()])
 
     def invoke(self, ctx: click.Context) -> object:
         try:
@@ -65,27 +100,9 @@ def cli() -> None:
     """
 
 
-for command in (
-    viewing.demo,
-    viewing.view,
-    traffic.record,
-    traffic.replay,
-    recording.follow,
-    recording.drain,
-    recording.sessions,
-    recording.invoke,
-    inspecting.show,
-    inspecting.diff,
-    inspecting.check,
-    searching.search,
-    statistics.stats,
-    statistics.compare,
-    sharing.export,
-    sharing.report,
-    serving.serve,
-    searching.catalog,
-):
-    cli.add_command(command)
+for listed in _JOBS.values():
+    for command in listed:
+        cli.add_command(command)
 
 
 def main() -> None:

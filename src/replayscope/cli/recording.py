@@ -12,6 +12,7 @@ from click.core import ParameterSource
 import replayscope as rs
 from replayscope.cli.board import follow_all
 from replayscope.cli.common import (
+    CONNECTIONS,
     complain,
     examples,
     json_option,
@@ -33,11 +34,13 @@ _out_option = click.option(
     "-o", "--out", type=click.Path(), help="The recording. Otherwise one in your data folder."
 )
 _start_options = options(
-    click.option("--cursor", help="Read from here, not from where the recording ends."),
+    click.option(
+        "--cursor", metavar="CURSOR", help="Read from here, not from where the recording ends."
+    ),
     click.option("--from-start", is_flag=True, help="Read everything again; repeats count once."),
 )
 _screen_options = options(
-    click.option("--no-previews", is_flag=True, help="Ask for saved rows only."),
+    click.option("--no-previews", is_flag=True, help="Record only what is saved."),
     click.option("--plain", is_flag=True, help="Print lines (the default off a terminal)."),
 )
 _FILTERS = ("since", "until", "agent", "user")
@@ -45,8 +48,8 @@ _ONLY_WITH_ALL = (*_FILTERS, "max_connections", "keep", "as_json", "stall_after"
 _list_options = options(
     click.option("--since", metavar="TIME", help="In use since this ISO time, or age such as 36h."),
     click.option("--until", metavar="TIME", help="Begun by this time."),
-    click.option("--agent", help="Only this agent's, by id or key."),
-    click.option("--user", help="Only this user's."),
+    click.option("--agent", metavar="KEY", help="Only this agent's, by id or key."),
+    click.option("--user", metavar="KEY", help="Only this user's."),
 )
 
 
@@ -68,7 +71,7 @@ _list_options = options(
 @_list_options
 @click.option(
     "--max-connections",
-    type=click.IntRange(2),
+    type=CONNECTIONS,
     default=200,
     show_default=True,
     help="With --all: past this, sessions are drained, with no previews.",
@@ -142,7 +145,7 @@ def drain(
     watch: bool,
     **server: Any,
 ) -> None:
-    """Read transcripts to the end of their cut, and print the cursor that each ends on."""
+    """Download what nvoken sessions have saved so far, and print the cursor to go on from."""
     filters = {name: server.pop(name) for name in _FILTERS}
     if bool(ids) == everything or (any(filters.values()) and not everything):
         raise click.UsageError("Give session ids, or --all with any filters.")
@@ -248,10 +251,14 @@ def sessions(as_json: bool, **settings: Any) -> None:
     )
 )
 @click.argument("text", required=False)
-@click.option("--body", type=click.File("rb"), help="A file with the whole JSON body, or -.")
-@click.option("--agent", help="The agent's key.")
+@click.option(
+    "--body", type=click.File("rb"), metavar="PATH", help="A file with the whole JSON body, or -."
+)
+@click.option("--agent", metavar="KEY", help="The agent's key.")
 @click.option("--session", metavar="ID", help="Continue this session.")
-@click.option("--model", help="As provider/id. Generation 1 needs it, and 3 has none.")
+@click.option(
+    "--model", metavar="NAME", help="As provider/id. Generation 1 needs it, and 3 has none."
+)
 @click.option("--idempotency-key", metavar="KEY", help="Otherwise one is made for you.")
 @_out_option
 @_screen_options
@@ -260,7 +267,7 @@ def sessions(as_json: bool, **settings: Any) -> None:
 def invoke(
     text: str | None, body: Any, out: str | None, no_previews: bool, plain: bool, **settings: Any
 ) -> None:
-    """Admit a turn exactly once, then follow it."""
+    """Start a turn on an nvoken server, exactly once, and follow it."""
     raw = body.read() if body else None
     raw = raw and raw.decode(json.detect_encoding(raw), "replace").encode()
     live = rs.invoke(text, out, body=raw, previews=not no_previews, wait=False, **settings)

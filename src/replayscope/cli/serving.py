@@ -7,7 +7,15 @@ from typing import Any
 import click
 
 import replayscope as rs
-from replayscope.cli.common import FILE, examples, fault_options, port_option, say
+from replayscope.cli.common import (
+    FILE,
+    examples,
+    fault_options,
+    generation_option,
+    port_option,
+    say,
+    speed_option,
+)
 
 
 @click.command(
@@ -19,11 +27,9 @@ from replayscope.cli.common import FILE, examples, fault_options, port_option, s
 )
 @click.argument("files", nargs=-1, type=FILE)
 @port_option
-@click.option("--host", default="127.0.0.1", show_default=True)
-@click.option("--generation", type=click.IntRange(1, 3), help="Otherwise the first file's.")
-@click.option(
-    "--speed", type=click.FloatRange(0, 1e9), default=1.0, help="1 is as recorded; 0 is no waiting."
-)
+@click.option("--host", metavar="ADDRESS", default="127.0.0.1", show_default=True)
+@generation_option(None)
+@speed_option(1.0)
 @fault_options(
     "cut, rotate, idle, lose, resync, attempt, repeat, stall, 429, 503, admission, or all."
 )
@@ -42,7 +48,7 @@ def serve(
     out: str | None,
     **address: Any,
 ) -> None:
-    """Serve histories as the real API, and print the URL.
+    """Serve recorded sessions as an nvoken server would, and print the URL.
 
     A session starts to play when it is first read.
     """

@@ -1,5 +1,6 @@
 """`export` and `report`."""
 
+import os
 import warnings
 from typing import TYPE_CHECKING, Any
 
@@ -18,6 +19,7 @@ from replayscope.cli.common import (
 if TYPE_CHECKING:
     from replayscope.api.sharing import Written
 
+_FORMATS_BY_ENDING = {".html": "html", ".md": "markdown", ".sse": "sse"}
 _page_options = options(
     click.option(
         "--from",
@@ -51,15 +53,15 @@ def _announce(written: "Written") -> None:
 @click.command(
     epilog=examples(
         "replayscope export recordings/ --format parquet -o tables/",
-        "replayscope export incident.jsonl --format html -o replay.html",
+        "replayscope export incident.jsonl -o replay.html",
         "replayscope export incident.jsonl --format recording --redact -o safe.jsonl",
     )
 )
 @click.argument("files", nargs=-1, required=True, type=FILE)
 @click.option(
     "--format",
-    required=True,
     type=click.Choice(["parquet", "csv", "markdown", "sse", "recording", "replies", "html"]),
+    help="Otherwise html, markdown or sse, by the ending of -o.",
 )
 @click.option("-o", "--out", required=True, type=FILE, help="A file, or a folder for tables.")
 @_page_options
@@ -69,10 +71,13 @@ def _announce(written: "Written") -> None:
 @_pattern_option
 @_force_option
 @session_option
-def export(files: tuple[str, ...], **settings: Any) -> None:
+def export(files: tuple[str, ...], format: str | None, out: str, **settings: Any) -> None:
     """Write histories as tables, Markdown, a page that replays, SSE, a recording or a reply log."""
+    format = format or _FORMATS_BY_ENDING.get(os.path.splitext(out)[1].lower())
+    if format is None:
+        raise click.UsageError("Give a --format, or end the name with .html, .md or .sse.")
     with warnings.catch_warnings(action="ignore"):  # Bad files are named below.
-        _announce(rs.export(files, **settings))
+        _announce(rs.export(files, format, out, **settings))
 
 
 @click.command(

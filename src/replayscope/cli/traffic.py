@@ -19,6 +19,7 @@ from replayscope.cli.common import (
     fault_options,
     port_option,
     say,
+    speed_option,
 )
 from replayscope.core.wording import count_of
 
@@ -95,9 +96,7 @@ def record(upstream: str, out: str, port: int, command: tuple[str, ...]) -> None
     )
 )
 @click.argument("file", type=FILE)
-@click.option(
-    "--speed", type=click.FloatRange(0, 1e9), default=0.0, help="1 is as recorded; 0 is no waiting."
-)
+@speed_option(0.0)
 @click.option(
     "--ignore", multiple=True, metavar="PATH", help="A field that varies, such as a.b[*].c."
 )

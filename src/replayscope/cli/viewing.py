@@ -13,10 +13,12 @@ from replayscope.cli.common import (
     FILE,
     examples,
     file_and_moment,
+    generation_option,
     print_lines,
     say,
     server_options,
     session_option,
+    speed_option,
 )
 from replayscope.cli.screens import has_terminal, present, run_app, take_keyboard
 from replayscope.core.errors import ReplayscopeError
@@ -30,8 +32,8 @@ from replayscope.core.errors import ReplayscopeError
     )
 )
 @click.option("-o", "--out", type=click.Path(), help="Keep the recording here.")
-@click.option("--speed", type=click.FloatRange(0, 1e9), default=1.0, help="0 is no waiting.")
-@click.option("--generation", type=click.IntRange(1, 3), default=1, help="Which API to play.")
+@speed_option(1.0)
+@generation_option(1)
 @click.option("--plain", is_flag=True, help="Print lines (the default off a terminal).")
 @click.option("--all", "everything", is_flag=True, help="A few dozen sessions, two going wrong.")
 def demo(out: str | None, speed: float, generation: int, plain: bool, everything: bool) -> None:
