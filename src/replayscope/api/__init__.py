@@ -1,1 +1,5 @@
-"""The public Python interface. It is thin, and imports tables, HTML and HTTP only when used."""
+"""What `import replayscope` gives, with a module for each job.
+
+It is thin. It may use every package but the front ends, and imports tables, HTML and HTTP only
+when they are used.
+"""

@@ -1,1 +1,4 @@
-"""Widgets for Jupyter. They place HTML from `present`, and compute nothing of their own."""
+"""Widgets for Jupyter.
+
+They place HTML from `present.web`, call `api`, and compute nothing of their own.
+"""

@@ -1,1 +1,4 @@
-"""The ledger, and all that writes it. Private to the core."""
+"""The ledger of stamped facts, and all that writes it. `fold` hands each event to its module.
+
+It uses only `model`. Nothing outside the core may import it.
+"""

@@ -37,9 +37,6 @@ class History:
     def __len__(self) -> int:
         return self.ledger.count
 
-    def is_view_of(self, other: "History") -> bool:
-        return self.ledger is other.ledger
-
     @property
     def session_id(self) -> str | None:
         return self.ledger.session_id

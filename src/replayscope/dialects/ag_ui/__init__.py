@@ -1,1 +1,4 @@
-"""AG-UI: its shorthand, the rules of its official client, and what its events build."""
+"""AG-UI. `shorthand` spells events out, `rules` checks them, and `dialect` builds `messages`.
+
+It stands on `browser`, and uses no other format.
+"""

@@ -1,1 +1,4 @@
-"""The AI SDK's UI message stream: its events, and the history that its requests carry."""
+"""The AI SDK's UI message stream: its events, their `rules`, and the `history` in its requests.
+
+It stands on `browser`, and uses no other format.
+"""

@@ -1,1 +1,4 @@
-"""What the streams from a backend to a browser share: AG-UI and the AI SDK build on it."""
+"""What AG-UI and the AI SDK share: the `chat` in a browser, and the `stream` of one response.
+
+It knows the events of neither.
+"""

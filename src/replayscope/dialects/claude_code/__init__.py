@@ -1,1 +1,4 @@
-"""Claude Code's session logs and its `stream-json` output."""
+"""Claude Code's session logs (`dialect`) and its `stream-json` output (`headless`).
+
+It may use Anthropic's format, since the messages are that. `capture` finds the files.
+"""

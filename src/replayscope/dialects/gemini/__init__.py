@@ -1,1 +1,4 @@
-"""Gemini's generateContent: its replies, and the requests that repeat them."""
+"""Gemini's replies (`dialect`), their `parts`, and `arguments` that come in pieces.
+
+It stands on `provider`, and uses no other format.
+"""

@@ -1,1 +1,4 @@
-"""OpenAI's two protocols, and the servers that imitate them."""
+"""OpenAI's two protocols, `chat` and `responses`, and the servers that imitate them.
+
+It stands on `provider`, and uses no other format.
+"""

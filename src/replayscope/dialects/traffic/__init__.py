@@ -1,1 +1,5 @@
-"""Requests to models with their responses, from a HAR or any other source of exchanges."""
+"""HTTP requests with their responses, from a HAR or from the proxy.
+
+`dialect` gives each exchange to `models`, `chats` or `agents`. So it may use the formats of all
+three, and none of them may use it.
+"""
