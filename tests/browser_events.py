@@ -11,8 +11,9 @@ def event(kind, **fields):
 
 
 def said(name, *pieces, stem="TEXT_MESSAGE", **more):
+    role = {"role": "reasoning"} if stem == "REASONING_MESSAGE" else {}
     return [
-        event(f"{stem}_START", messageId=name, **more),
+        event(f"{stem}_START", messageId=name, **more, **role),
         *(event(f"{stem}_CONTENT", messageId=name, delta=each, **more) for each in pieces),
         event(f"{stem}_END", messageId=name, **more),
     ]

@@ -89,8 +89,13 @@ RULES = {
     "another's message": ([RUN, A[0], *TEXT, *called("c", parentMessageId="m", subagentRunId="a")], 6, "the same `subagentRunId`", [RUN, A[0], *OWN, *called("c", parentMessageId="m")]),
     "chunk with no id": ([RUN, chunk()], 2, "needs `messageId`", [RUN, chunk(messageId="m"), event("RAW", event=1), chunk(), FINISHED]),
     "chunk after its end": ([RUN, chunk(messageId="m"), STEP, chunk()], 4, "needs `messageId`", [RUN, chunk(messageId="m"), STEP, chunk(messageId="m")]),
-    "chunk with no name": ([RUN, NAMED | {"toolCallName": None}], 2, "needs `toolCallName`", [RUN, NAMED, FINISHED]),
+    "chunk with no name": ([RUN, event("TOOL_CALL_CHUNK", toolCallId="c")], 2, "needs `toolCallName`", [RUN, NAMED, FINISHED]),
     "chunk contradicts": ([RUN, NAMED, NAMED | {"toolCallName": "other", "delta": ""}], 3, "changes the `toolCallName`", [RUN, NAMED, NAMED | {"delta": ""}]),
+    "null field": ([RUN, TEXT[0] | {"name": None}], 2, "Leave the field out", [RUN, *called("c", parentMessageId=None)]),
+    "unknown role": ([RUN, TEXT[0] | {"role": "model"}], 2, "`role`", [RUN, TEXT[0] | {"role": "user"}]),
+    "time as text": ([RUN | {"timestamp": "2026-01-01"}], 1, "`timestamp`", [RUN | {"timestamp": 1}]),
+    "row with no id": ([RUN, snapshot((None, "user", "a"))], 2, "`id`", [RUN, snapshot((None, "new-role", "a"))]),
+    "path with no slash": ([RUN, event("STATE_DELTA", delta=[{"op": "remove", "path": "a"}])], 2, "`path`", [RUN, event("STATE_DELTA", delta=[{"op": "remove", "path": "/a"}])]),
     "missing field": ([RUN, TEXT[0], event("TEXT_MESSAGE_CONTENT", messageId="m")], 3, "needs `delta`", [RUN, *said("m", "")]),
 }  # fmt: skip
 
@@ -141,6 +146,18 @@ def test_a_snapshot_takes_back_rewrites_and_adds_in_one_finding():
     assert texts(history) == [("a", "changed"), ("c", "kept"), ("new", "d")]
     assert texts(history, 10) == [("a", "1"), ("b", "2"), ("c", "kept")]
     assert [(f.frame, f.code) for f in history.findings] == [(11, "messages-withdrawn")]
+
+
+def test_the_rest_of_a_message_that_a_snapshot_left_out_is_never_shown():
+    start, first, *rest = said("m", "Your seat ", "is booked.")
+    history = fold(RUN, start, first, snapshot(("u", "user", "Book.")), *rest, FINISHED)
+    assert texts(history) == [("u", "Book.")]
+    assert codes(history) == ["messages-withdrawn", "preview-discarded"]
+
+
+def test_reasoning_that_has_only_begun_outlives_a_snapshot():
+    history = fold(RUN, THOUGHT[0], snapshot(("u", "user", "Book.")), *THOUGHT[1:], FINISHED)
+    assert history.at().messages[0].content == [{"type": "thinking", "thinking": "hm"}]
 
 
 def test_the_same_text_under_a_new_id_takes_nothing_back():

@@ -65,6 +65,8 @@ RULES = {
     "output of no call": ([STEP, OUTPUT], "`tool-input-available` first", [given("c"), STEP, OUTPUT]),
     "approval of no call": ([STEP, ASKED], "this message lacks", [given("c"), ASKED]),
     "answer to no approval": ([given("c"), APPROVED], "nothing requested", [given("c"), ASKED, APPROVED]),
+    "older name": ([given("c"), event("tool-output-available", toolCallId="c", result=1)], "`output`", [given("c"), OUTPUT | {"output": None}]),
+    "null field": ([FINISH | {"finishReason": None}], "Leave the field out", [FINISH | {"own": None}]),
     "unknown reason": ([FINISH | {"finishReason": "tool_calls"}], "Use one of", [FINISH | {"finishReason": "tool-calls"}]),
 }  # fmt: skip
 

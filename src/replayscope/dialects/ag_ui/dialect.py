@@ -8,15 +8,17 @@ import msgspec
 
 from replayscope.core.json_values import Object, objects_in
 from replayscope.core.model.blocks import string_field
-from replayscope.core.model.events import MAIN, NOTHING, Event, Notice, State, Thread, Unknown
+from replayscope.core.model.events import MAIN, Event, Notice, State, Thread, Unknown
 from replayscope.core.model.frames import Payload
 from replayscope.core.model.state import patched
 from replayscope.core.wording import clip
+from replayscope.dialects.ag_ui.fields import REQUIRED, ROWS, misfits
 from replayscope.dialects.ag_ui.messages import Messages, activity_block
-from replayscope.dialects.ag_ui.rules import REQUIRED, Rules
+from replayscope.dialects.ag_ui.rules import Rules
 from replayscope.dialects.ag_ui.shorthand import CHUNKS, OLDER_NAMES, Shorthand
 from replayscope.dialects.browser.chat import Chat
-from replayscope.dialects.browser.stream import BrowserStream, Growing, event_in, lacking
+from replayscope.dialects.browser.fields import lacking
+from replayscope.dialects.browser.stream import BrowserStream, Growing, event_in
 from replayscope.dialects.dialect import paths, within
 from replayscope.dialects.usage import by_model
 
@@ -31,7 +33,7 @@ _INPUT_FIELDS = paths("threadId runId parentRunId") + within("messages", _ROW_FI
 class _Fragment(msgspec.Struct, gc=False, rename="camel"):
     type: str
     delta: str | None = None
-    timestamp: float | None = None
+    timestamp: int | None = None
     message_id: str | None = None
     tool_call_id: str | None = None
     subagent_run_id: str | None = None
@@ -63,6 +65,8 @@ class AgUi(BrowserStream):
         self._shorthand = Shorthand(self.complain, self.chat.names.unique)
         self._rules = Rules(self.complain)
         self._open: dict[tuple[str, str], Growing] = {}
+        self._dropped: dict[tuple[str, str], bool] = {}
+        """What a snapshot left out while it was open, and whether more of it has come."""
         self._is_turn_unstarted = False
         """Its request has begun the turn that the next `RUN_STARTED` would."""
 
@@ -104,14 +108,20 @@ class AgUi(BrowserStream):
 
     def read(self, event: str, data: Payload, out: list[Event]) -> None:
         told = event_in(data)
-        if told is None or told["type"] not in _KNOWN:
-            out.append(Unknown(told["type"]) if told else NOTHING)
+        if told is None:
+            self.complain("The client cannot read `[DONE]`. Just close the stream.")
+            out.append(self.as_one())
+            return
+        if told["type"] not in _KNOWN:
+            out.append(Unknown(told["type"]))
             return
         self.tell_time(told.get("timestamp"))
         if told["type"] == "RUN_STARTED":
             self._start_run(told)
         elif self.turn_id is None:
             self.begin_turn(string_field(told, "runId") or "run")
+        for fault in misfits(told):
+            self.complain_once(fault)
         for each in self._shorthand.expand(told):
             self._apply(each)
         out.append(self.as_one(None if self.is_exchange else self.session_of(told)))
@@ -121,7 +131,7 @@ class AgUi(BrowserStream):
         self._rules.check(event)
         faults = lacking(event, REQUIRED[kind])
         for fault in faults:
-            self.complain(fault)
+            self.complain_once(fault)
         if faults and not kind.startswith("RUN_"):
             self.unshown(kind, event.get("delta"))
         elif handler := self._HANDLERS.get(kind):
@@ -163,10 +173,12 @@ class AgUi(BrowserStream):
         stage, name = event["type"], event["messageId"]
         kind = "text" if stage[0] == "T" else "thinking"
         part = self._open.get((kind, name))
+        if self._dropped and self._is_dropped((kind, name), event):
+            return
         if part is None:
             if stage.endswith("END"):
                 return
-            role = (kind == "text" and string_field(event, "role")) or "assistant"
+            role = string_field(event, "role") or "assistant" if kind == "text" else "reasoning"
             held = self.chat.named(name, role, self.turn_id, self.chat.thread(event, self.events))
             part = self._open[kind, name] = Growing(held, kind, str(self.turn_id), f"{kind} {name}")
         if stage.endswith("CONTENT"):
@@ -179,6 +191,8 @@ class AgUi(BrowserStream):
     def _call(self, event: Object) -> None:
         stage, call_id = event["type"], event["toolCallId"]
         part = self._open.get(("call", call_id))
+        if self._dropped and self._is_dropped(("call", call_id), event):
+            return
         if part is None and stage != "TOOL_CALL_END":
             part = self._open["call", call_id] = self._begin_call(event, call_id)
         if part and stage == "TOOL_CALL_ARGS":
@@ -214,9 +228,31 @@ class AgUi(BrowserStream):
         for part in self._open.values():
             if part.call_id is None:
                 self.save_text(part)
-        self.events += self.chat.replace_all(event["messages"], self.turn_id, "a snapshot")
-        for part in self._open.values():  # One that it dropped may still go on.
-            part.held = self.chat.by_id.setdefault(part.held.id, part.held)
+        rows = objects_in(event["messages"])
+        for role in {str(row.get("role")) for row in rows} - ROWS.keys():
+            said = f"The client knows no role “{clip(role)}”, and leaves such messages out."
+            self.events.append(Notice("unknown-frame", said, self.turn_id))
+        known = [row for row in rows if str(row.get("role")) in ROWS]
+        self.events += self.chat.replace_all(known, self.turn_id, "a snapshot")
+        for key, part in list(self._open.items()):
+            has_call = any(each.get("id") == part.call_id for each in part.held.blocks)
+            if part.held.id not in self.chat.by_id or (part.call_id and not has_call):
+                self.abandon(self._open.pop(key))
+                self.chat.by_call.pop(part.call_id or "", None)
+                self._dropped[key] = False
+
+    def _is_dropped(self, key: tuple[str, str], event: Object) -> bool:
+        if key not in self._dropped or event["type"].endswith("START"):
+            self._dropped.pop(key, None)
+            return False
+        if event.get("delta") and not self._dropped[key]:
+            self._dropped[key] = True
+            said = (
+                f"A snapshot left out “{clip(key[1])}”, so the client never shows the rest of it."
+            )
+            self.events.append(Notice("preview-discarded", said, self.turn_id))
+        self.unshown(key, event.get("delta"))
+        return True
 
     def _state(self, event: Object) -> None:
         is_patch = event["type"] == "STATE_DELTA"

@@ -55,11 +55,6 @@ def _substance(blocks: list[Object]) -> tuple[str, list[Object]]:
     return "".join(str(each.get(each["type"])) for each in words), rest
 
 
-def _kind_of(held: Held) -> str:
-    is_thought = held.blocks and held.blocks[0].get("type") == "thinking"
-    return "reasoning" if is_thought else held.role
-
-
 class Messages(Chat):
     def __init__(self) -> None:
         super().__init__()
@@ -67,6 +62,8 @@ class Messages(Chat):
         self.by_call: dict[str, Held] = {}
         """The message that holds each call."""
         self.has_state = False
+        self._roles: dict[str, str] = {}
+        """As the client has them."""
         self._threads = {MAIN}
         self._rows: dict[str, tuple[Object, int, int]] = {}
         """By id, the row that a message was last found to equal, and how it stood then."""
@@ -81,6 +78,7 @@ class Messages(Chat):
     def named(self, name: str, role: str, turn_id: str | None, thread_id: str) -> Held:
         held = self.by_id.get(name)
         if held is None:
+            self._roles[name] = role
             role = "assistant" if role == "reasoning" else role
             held = self.by_id[name] = self.begin(name, role, turn_id, thread_id)
         return held
@@ -119,7 +117,9 @@ class Messages(Chat):
         rows = _with_ids(listed)
         names, roles = {row["id"] for row in rows}, {str(row.get("role")) for row in rows}
         spared = [kind for kind in _MAY_OUTLIVE_A_SNAPSHOT if kind not in roles]
-        gone = [h for h in self.by_id.values() if h.id not in names and _kind_of(h) not in spared]
+        gone = [
+            h for h in self.by_id.values() if h.id not in names and self._roles[h.id] not in spared
+        ]
         # A server may give its own ids to what it streamed under others. No word is lost then.
         new = {compact(_substance(blocks_of(r))) for r in rows if r["id"] not in self.by_id}
         renamed = {h for h in gone if not h.blocks or compact(_substance(h.blocks)) in new}

@@ -3,46 +3,10 @@
 from collections.abc import Callable
 from typing import Literal, NamedTuple
 
-from replayscope.core.json_values import Object
+from replayscope.core.json_values import Object, objects_in
 from replayscope.core.model.blocks import string_field
 from replayscope.core.wording import clip
 from replayscope.dialects.ag_ui.shorthand import agent_of
-from replayscope.dialects.browser.stream import Required
-
-_MESSAGE: Required = {"messageId": str}
-_CALL: Required = {"toolCallId": str}
-_RUN: Required = {"threadId": str, "runId": str}
-_AGENT: Required = {"subagentRunId": str}
-REQUIRED: dict[str, Required] = {
-    "RUN_STARTED": _RUN,
-    "RUN_FINISHED": _RUN,
-    "RUN_ERROR": {"message": str},
-    "STEP_STARTED": {"stepName": str},
-    "STEP_FINISHED": {"stepName": str},
-    "TEXT_MESSAGE_START": _MESSAGE,
-    "TEXT_MESSAGE_CONTENT": _MESSAGE | {"delta": str},
-    "TEXT_MESSAGE_END": _MESSAGE,
-    "REASONING_START": _MESSAGE,
-    "REASONING_END": _MESSAGE,
-    "REASONING_MESSAGE_START": _MESSAGE,
-    "REASONING_MESSAGE_CONTENT": _MESSAGE | {"delta": str},
-    "REASONING_MESSAGE_END": _MESSAGE,
-    "REASONING_ENCRYPTED_VALUE": {"subtype": str, "entityId": str, "encryptedValue": str},
-    "TOOL_CALL_START": _CALL | {"toolCallName": str},
-    "TOOL_CALL_ARGS": _CALL | {"delta": str},
-    "TOOL_CALL_END": _CALL,
-    "TOOL_CALL_RESULT": _MESSAGE | _CALL | {"content": (str, list)},
-    "STATE_SNAPSHOT": {"snapshot": object},
-    "STATE_DELTA": {"delta": list},
-    "MESSAGES_SNAPSHOT": {"messages": list},
-    "ACTIVITY_SNAPSHOT": _MESSAGE | {"activityType": str, "content": dict},
-    "ACTIVITY_DELTA": _MESSAGE | {"activityType": str, "patch": list},
-    "SUBAGENT_STARTED": _AGENT | {"name": str},
-    "SUBAGENT_FINISHED": _AGENT,
-    "SUBAGENT_ERROR": _AGENT | {"message": str},
-    "RAW": {"event": object},
-    "CUSTOM": {"name": str, "value": object},
-}
 
 
 class _Span(NamedTuple):
@@ -98,6 +62,9 @@ class Rules:
             self._check_span(event, span, name)
         elif kind == "ACTIVITY_SNAPSHOT":
             self._owners["messageId", str(event.get("messageId"))] = agent_of(event)
+        elif kind == "MESSAGES_SNAPSHOT":
+            for row in objects_in(event.get("messages")):
+                self._owners.setdefault(("messageId", str(row.get("id"))), agent_of(row))
         elif kind == "ACTIVITY_DELTA":
             self._check_owner(event, "messageId", str(event.get("messageId")))
         elif kind == "REASONING_ENCRYPTED_VALUE":
@@ -171,5 +138,6 @@ class Rules:
     def _check_owner(self, event: Object, field: str, name: str) -> None:
         agent = agent_of(event)
         if agent is not None and (owner := self._owners.get((field, name), agent)) != agent:
-            said = f"`{event['type']}` is from {_who(agent)}, but “{clip(name)}” was opened by"
-            self._complain(f"{said} {_who(owner)}. Give both the same `subagentRunId`.")
+            said = f"An event of {_who(agent)} names “{clip(name)}”, which {_who(owner)} opened."
+            self._owners[field, name] = agent  # The rest of it is the same mistake.
+            self._complain(f"{said} Give both the same `subagentRunId`.")

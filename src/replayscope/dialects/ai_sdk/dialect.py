@@ -18,9 +18,10 @@ from replayscope.dialects.ai_sdk.history import (
     whole_block,
 )
 from replayscope.dialects.ai_sdk.metadata import merged, spending_in
-from replayscope.dialects.ai_sdk.rules import FINISH_REASONS, REQUIRED, WHOLE_PARTS
+from replayscope.dialects.ai_sdk.rules import FINISH_REASONS, REQUIRED, WHOLE_PARTS, shape_of
 from replayscope.dialects.browser.chat import Chat, Held
-from replayscope.dialects.browser.stream import BrowserStream, Growing, event_in, lacking
+from replayscope.dialects.browser.fields import lacking, misfit
+from replayscope.dialects.browser.stream import BrowserStream, Growing, event_in
 from replayscope.dialects.dialect import paths, within
 
 _PART_FIELDS = paths("type id state toolCallId toolName mediaType approval.id")
@@ -149,11 +150,12 @@ class AiSdk(BrowserStream):
             self.unshown(kind, event.get("delta"))
         elif faults := lacking(event, REQUIRED.get(kind, {})):
             for fault in faults:
-                self.complain(fault)
+                self.complain_once(fault)
             self.unshown(kind, event.get("delta") or event.get("inputTextDelta"))
             if kind == "error":
                 self._stop(event)
         else:
+            self.complain_once(misfit(event, shape_of(kind), f"this `{clip(kind)}`"))
             if self.status != "running" and kind not in _ENDINGS:
                 self.become("running")
             self._HANDLERS.get(kind, AiSdk._data)(self, event)

@@ -1,6 +1,8 @@
 """The events that the official client knows, and the fields that it requires of each."""
 
-from replayscope.dialects.browser.stream import Required
+from typing import Any
+
+from replayscope.dialects.browser.fields import Required, shape
 
 _PART: Required = {"id": str}
 _CALL: Required = {"toolCallId": str}
@@ -39,6 +41,18 @@ REQUIRED: dict[str, Required] = WHOLE_PARTS | {
     "tool-output-error": _CALL | {"errorText": str},
     "tool-output-denied": _CALL,
 }
+_INPUT = shape({"input": Any}, providerMetadata=dict, providerExecuted=bool, dynamic=bool)
+_OTHERS = shape(providerMetadata=dict, providerExecuted=bool, dynamic=bool, title=str)
+_SHAPES = {
+    "start": shape(messageId=str),
+    "finish": shape(finishReason=str),
+    "abort": shape(reason=str),
+    "message-metadata": shape({"messageMetadata": Any}),
+    "tool-input-available": _INPUT,
+    "tool-input-error": _INPUT,
+    "tool-output-available": shape({"output": Any}, providerExecuted=bool, preliminary=bool),
+}
+_DATA = shape({"data": Any}, id=str, transient=bool)
 FINISH_REASONS = {
     "stop": "completed",
     "tool-calls": "completed",
@@ -49,3 +63,7 @@ FINISH_REASONS = {
     "error": "failed",
 }
 """With the status that each stands for."""
+
+
+def shape_of(kind: str) -> Any:
+    return _DATA if kind.startswith("data-") else _SHAPES.get(kind, _OTHERS)

@@ -29,14 +29,6 @@ from replayscope.dialects.usage import Spending
 from replayscope.framing.json_lines import time_from
 from replayscope.framing.sse import DONE
 
-Required = dict[str, type | tuple[type, ...]]
-_NAMES_OF_TYPES: dict[object, str] = {
-    str: "a string",
-    list: "a list",
-    dict: "an object",
-    bool: "true or false",
-}
-
 
 class Growing(Struct, eq=False):
     """Text, a thought or a call's arguments, on its way into a message."""
@@ -64,14 +56,6 @@ def event_in(data: Payload) -> Object | None:
     return event
 
 
-def lacking(event: Object, required: Required) -> list[str]:
-    return [
-        f"`{event['type']}` needs `{name}`, as {_NAMES_OF_TYPES.get(kind, 'a value')}."
-        for name, kind in required.items()
-        if name not in event or not isinstance(event[name], kind)
-    ]
-
-
 class BrowserStream(Dialect):
     """A subclass fills in `read` and `take_history`, which gather what they mean in `events`."""
 
@@ -88,6 +72,7 @@ class BrowserStream(Dialect):
         self.has_request = False
         self.is_exchange = False
         """Then times are those of arrival, and the stream's own are left alone."""
+        self._complaints: set[str] = set()
         self._times: tuple[Any, datetime | None] = (None, None)
 
     @classmethod
@@ -181,6 +166,12 @@ class BrowserStream(Dialect):
 
     def complain(self, text: str) -> None:
         self.events.append(Notice("event-out-of-order", text, self.turn_id))
+
+    def complain_once(self, text: str | None) -> None:
+        """A backend that spells a field wrongly does so in every event."""
+        if text and text not in self._complaints:
+            self._complaints.add(text)
+            self.complain(text)
 
     def grow(self, part: Growing, text: str) -> None:
         if text:
