@@ -212,6 +212,22 @@ def test_a_value_goes_whose_name_is_only_in_a_path():
         assert "password" in clean and not any(piece in clean for piece in ("hunt", "zz", "77"))
 
 
+def test_a_value_goes_whose_name_came_in_another_frame():
+    state = {"type": "STATE_SNAPSHOT", "snapshot": {"env": [{"name": "DB_PASSWORD", "value": ""}]}}
+    patch = {
+        "type": "STATE_DELTA",
+        "delta": [{"op": "replace", "path": "/env/0/value", "value": "Zq8xLeak77Vw"}],
+    }
+    arguments = streamed_call(
+        "t", ("$.env[0].name", "DB_PASSWORD"), ("$.env[0].value", "Zq8xLeak77Vw")
+    )
+    for data in (
+        sse(RUN, state, patch),
+        sse(*map(gemini_chunk, arguments), gemini_chunk(finish="STOP")),
+    ):
+        assert "Leak" not in raw(rs.redact(read(data)))
+
+
 def shape_of(history):
     last = history.at()
     return (

@@ -1,5 +1,6 @@
 """Text that arrives a piece at a time. It is judged whole, and each piece gets its share."""
 
+import re
 from array import array
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterator, Sequence
@@ -7,6 +8,7 @@ from itertools import accumulate, pairwise
 from operator import attrgetter
 from typing import NamedTuple
 
+from replayscope.core.json_values import dumps
 from replayscope.core.model import blocks
 from replayscope.core.model.events import (
     Closing,
@@ -17,9 +19,11 @@ from replayscope.core.model.events import (
     Reply,
     Resync,
     Several,
+    State,
     Unreadable,
     frames_in,
 )
+from replayscope.core.query.history import History
 from replayscope.core.query.snapshot import Snapshot
 from replayscope.redaction.spans import Found
 from replayscope.redaction.vault import Vault
@@ -29,6 +33,8 @@ MaskedFragment = tuple[bytes, bytes]
 """A fragment, or a draft's text, and what it becomes."""
 _INTERRUPTIONS = (Resync, Closing, Note, Lost, Unreadable)
 _VERSIONS_COMPARED = 4
+_MAY_PAIR = re.compile(rb'/(?:value|name)"|"(?:move|copy)"').search
+"""A patch that may put a value beside a name that another frame brought."""
 
 
 class _GrowingText:
@@ -70,6 +76,7 @@ class Growth:
         self._runs: list[_FrameRange] = []
         self._edges: dict[int, list[int]] = {}
         self._interruptions = 0
+        self._patched_at: list[int] = []
 
     def add(self, events: Sequence[Event], frame: int) -> None:
         """Take what these events bring. The first of them is this frame's."""
@@ -79,6 +86,8 @@ class Growth:
                     self._add_deltas(inner, frame)
                 elif type(inner) is Reply:
                     self._add_reply(inner, frame)
+                elif type(inner) is State and inner.is_patch and _MAY_PAIR(dumps(inner.value)):
+                    self._patched_at.append(frame)
                 elif type(inner) in _INTERRUPTIONS:
                     self._interruptions += 1
             frame += frames_in(event)
@@ -130,8 +139,17 @@ class Growth:
         for versions in self._drafts.values():
             yield from versions
 
-    def learn(self, last: Snapshot, find: Find, vault: Vault) -> None:
+    def learn(self, history: History, last: Snapshot, find: Find, vault: Vault) -> None:
+        for frame in self._patched_at:
+            vault.learn(find(dumps(history.at(frame).state)))
         for log in last.all_previews:
+            if (
+                log.kind == "tool_arguments"
+                and log.saved_as
+                and b'"value"' in log.saved_as.raw_content
+            ):
+                for call in blocks.outlines(log.saved_as.raw_content):  # It may have come by paths.
+                    vault.learn(find(bytes(call.input)))
             text = self._previews.get((log.turn_id, log.attempt, log.slot, log.index, log.kind))
             if text and log.kind == "text" and log.saved_as and last.sees(log.saved_as):
                 saved = [

@@ -92,7 +92,8 @@ class Redactor:
             Survey(history, len(history), Growth(), {}),
             DIALECTS[history.traits.dialect],
         )
-        decoder = dialect() if history.has_growing_text else None
+        is_pieced = history.has_growing_text or history.at().state_version is not None
+        decoder = dialect() if is_pieced else None
         for (before, _, _), batch in history.batches(survey.count):
             if decoder:
                 survey.growth.add(decoder.decode(batch), before + 1)
@@ -103,7 +104,7 @@ class Redactor:
                 rewrite = Rewrite(self._learn, survey.growth.pieces(before + index + 1))
                 if payload := rewrite.payload(dialect, batch.events[index], batch.payloads[index]):
                     survey.edits.setdefault(before, {})[index] = payload
-        survey.growth.learn(history.at(survey.count), self._find, self._vault)
+        survey.growth.learn(history, history.at(survey.count), self._find, self._vault)
         self.learn_text(history.source)
         return survey
 
