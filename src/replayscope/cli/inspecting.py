@@ -52,6 +52,9 @@ def _mention_damage(history: "History") -> None:
 )
 @click.option("--full", is_flag=True, help="Do not shorten long tool calls and results.")
 @click.option("--source", is_flag=True, help="Print text and JSON as they were sent.")
+@click.option(
+    "--changes", is_flag=True, help="Print the files that were changed; with --full, how."
+)
 @click.option("--thread", metavar="ID", help="Only this conversation, of several.")
 @json_option
 @session_option
@@ -62,6 +65,7 @@ def show(
     discarded: bool,
     full: bool,
     source: bool,
+    changes: bool,
     thread: str | None,
     as_json: bool,
     session: str | None,
@@ -78,6 +82,11 @@ def show(
         raise ReplayscopeError(f"there is no thread {thread}, only {', '.join(names[:20])}")
     hits = None if query is None else snapshot.search(query)
     _mention_damage(history)
+    if changes:
+        if query or thread:
+            raise click.UsageError("--changes takes no --filter and no --thread.")
+        _print_changes(history, snapshot.frame, full=full, as_json=as_json)
+        return
     if as_json:
         items = None if hits is None else [hit.item for hit in hits]
         if thread is not None:
@@ -91,6 +100,21 @@ def show(
     entries = conversation.entries() if hits is None else conversation.entries_of(hits)
     print_lines([[("muted", plain.title_line(history, snapshot))]])
     print_lines(plain.entry_lines(entries, full=full, colour=has_colour()))
+
+
+def _print_changes(history: "History", frame: int, *, full: bool, as_json: bool) -> None:
+    from replayscope.present.explorer.files import ChangedFiles
+    from replayscope.present.media import plain
+
+    files = ChangedFiles(history)
+    files.read_until(frame)
+    if as_json:
+        print_json({"files": [file._asdict() for file in files.at(frame)]})
+    else:
+        print_lines(
+            plain.entry_lines(files.entries(frame, full=full), full=True, colour=has_colour())
+        )
+        say("These are the edits, writes and patches. What a shell command changed is not known.")
 
 
 def _sides(specs: tuple[str, str], sessions: tuple[str, ...]) -> list["Snapshot"]:

@@ -7,7 +7,6 @@ from replayscope.core.wording import count_of, span_text
 from replayscope.present.explorer.context import ContextSize, context_sizes, largest_blocks
 from replayscope.present.explorer.files import ChangedFile
 from replayscope.present.explorer.model import ExplorerModel
-from replayscope.present.parts.edits import changes_text
 from replayscope.present.parts.part import excerpt
 from replayscope.present.text import Piece, Pieces, inert_line, joined, size_text
 from replayscope.present.waterfall import waterfall
@@ -82,9 +81,8 @@ class FilesView:
         return Joined([row, Indented(Joined(groups), ("", "  "), ("", "  "))])
 
     def _file_row(self, file: ChangedFile, is_open: bool) -> Pieces:
-        counts = joined(changes_text(file.added, file.removed), count_of(file.edits, "edit"))
         mark, path = ("muted", "▾" if is_open else "▸"), ("", f" {inert_line(file.path)}")
-        return clipped(mark, path, [("muted", f"  {counts}")], self._width)
+        return clipped(mark, path, [("muted", f"  {file.counts}")], self._width)
 
 
 class _Later:

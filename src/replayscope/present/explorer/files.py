@@ -2,6 +2,7 @@
 
 import time
 from bisect import insort
+from collections.abc import Iterator
 from operator import attrgetter
 from typing import NamedTuple
 
@@ -10,9 +11,12 @@ from replayscope.core.model.events import Message
 from replayscope.core.model.facts import stamped_by
 from replayscope.core.query.history import History
 from replayscope.core.query.snapshot import Snapshot
+from replayscope.core.wording import count_of
+from replayscope.present.conversation.entry import Entry
 from replayscope.present.conversation.saved import call_at
-from replayscope.present.parts.edits import lines_changed
+from replayscope.present.parts.edits import changes_text, lines_changed
 from replayscope.present.parts.part import Part
+from replayscope.present.text import joined
 
 _FRAMES_AT_A_TIME = 50
 
@@ -33,6 +37,10 @@ class ChangedFile(NamedTuple):
     edits: int
     added: int
     removed: int
+
+    @property
+    def counts(self) -> str:
+        return joined(changes_text(self.added, self.removed), count_of(self.edits, "edit"))
 
 
 class ChangedFiles:
@@ -89,3 +97,8 @@ class ChangedFiles:
 
     def diff_of(self, edit: Edit) -> Part:
         return self._parts(edit.call, edit.position)[edit.part_number]
+
+    def entries(self, frame: int, *, full: bool) -> Iterator[Entry]:
+        for file in self.at(frame):
+            diffs = tuple(map(self.diff_of, self.edits_of(file))) if full else ()
+            yield Entry(None, "tool", "good", "✎", file.path, file.counts, diffs)
