@@ -147,7 +147,7 @@ def test_a_rewind_withdraws_messages_and_their_tokens_stay_spent():
     assert "2 messages withdrawn" in str(history.at())
     shown = Conversation(history, history.at(), discarded=True).entries(2)
     assert [entry.title for entry in shown] == [
-        "Turn 2", "withdrawn user", "withdrawn assistant", "Turn 3", "user", "assistant"
+        "Turn 2", "2 messages withdrawn", "withdrawn user", "withdrawn assistant", "Turn 3", "user", "assistant"
     ]  # fmt: skip
     assert "withdrawn" in str(rs.diff(history.at(4), history.at()))
     assert [hit.text for hit in history.search("type:withdrawn")] == ["Use red", "Red"]

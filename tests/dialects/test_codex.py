@@ -4,7 +4,7 @@ import os
 import shutil
 
 import pytest
-from helpers import AGENTS, at, codes, lines, needs_shared, read, run
+from helpers import AGENTS, SAMPLES, at, codes, lines, needs_shared, read, run
 
 import replayscope as rs
 
@@ -273,13 +273,24 @@ def test_a_rollback_into_another_file_is_one_session_from_either_file(tmp_path):
     base, again = len(kept) + 1, turn("v", "Three.", item("assistant", "So."), counted(150, 50))
     second = saved(
         tmp_path,
-        "12",
-        "b",
+        "20",
+        f"b-{ROOT}",
         rollout(*again, second=60, ordinal=base, history_base={"end_ordinal_exclusive": base}),
     )
     shutil.copy(first, first.with_suffix(".jsonl.zst"))  # A plain twin wins.
+    os.utime(first, (0, 0))
     for history in map(rs.load, (first, second)):
         assert talk(history) == ["One.", "Done.", "Three.", "So.", "Done."]
         assert (tokens(history), codes(history)) == ((350, 35), ["messages-withdrawn"])
-    os.utime(first, (0, 0))
     assert rs.scan(tmp_path).table("turns").collect()["input_tokens"].sum() == 350
+
+
+def test_the_report_sets_a_rolled_back_answer_against_nothing(tmp_path):
+    page = rs.report(SAMPLES / "codex.jsonl", tmp_path / "report.md").path.read_text()
+    assert "Are you sure?" in (vanished := page.partition("## Shown")[2].partition("\n## ")[0])
+    assert "Half of the adult fare" not in vanished
+
+
+def test_show_lists_the_files_that_were_changed():
+    listed = run("show", SAMPLES / "codex.jsonl", "--changes", "--full").stdout
+    assert "fares.py  +1 −1 · 1 edit" in listed and "+ CHILD = 0.5" in listed

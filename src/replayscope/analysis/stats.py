@@ -117,5 +117,5 @@ def statistics(
     parts = [rows.partition_by("group", as_dict=True) for rows in wholes]
     return {
         value[0]: _summary(*(p.get(value, w.clear()) for p, w in zip(parts, wholes, strict=True)))
-        for value in sorted(parts[0].keys() | parts[2].keys())
+        for value in sorted(set().union(*parts))
     }

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from replayscope.core.diff.diff import END_REASONS, answer_after
 from replayscope.core.model.events import Message
-from replayscope.core.model.facts import NEVER, Draft, PreviewLog
+from replayscope.core.model.facts import NEVER, Draft, PreviewLog, Withdrawn
 from replayscope.core.model.findings import Finding
 from replayscope.core.query.connections import Outage
 from replayscope.core.query.tools import CallState, ToolBlock
@@ -100,16 +100,25 @@ class Postmortem:
                     "\n\n".join(m.text for m in (first, *others)),
                     anchors.of_message(first),
                 )
-                saved = new or self._next_answer(gone.frame, first.thread_id)
+                saved = new or self._next_answer(gone, first.thread_id)
                 reason = f"{gone.reason} {'rewrote it' if new else 'took it back'}"
                 place = (turn_id, first.frame, gone.frame, link)
                 yield Vanished(*place, shown, saved, reason, anchor=f"lost-{link}")
 
-    def _next_answer(self, frame: int, thread_id: str) -> Message | None:
+    def _next_answer(self, gone: Withdrawn, thread_id: str) -> Message | None:
+        """The answer to the same prompt, if that was not taken back too."""
+        if any(each.role == "user" for each in gone.messages):
+            return None
         known = self._by_arrival
-        later = range(bisect_left(known, frame, key=attrgetter("frame")), len(known))
-        said = (self.last.whole(known[n]) for n in later if known[n].role == "assistant")
-        return next((each for each in said if each.thread_id == thread_id and each.text), None)
+        for place in range(bisect_left(known, gone.frame, key=attrgetter("frame")), len(known)):
+            each = self.last.whole(known[place])
+            if each.thread_id != thread_id or each in gone.messages:
+                continue
+            if each.role == "user" and each.frame > gone.frame:
+                break
+            if each.role == "assistant" and each.text:
+                return each
+        return None
 
     def _lost_previews(self) -> list[Vanished]:
         last, found = self.last, []

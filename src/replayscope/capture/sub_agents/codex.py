@@ -12,6 +12,7 @@ from replayscope.capture.files import head_of
 from replayscope.dialects.codex.lines import Meta, meta_in
 
 _LOG_NAME = re.compile(r"(?!\.)(.+?\.jsonl)(?:\.(?:gz|bz2|xz|zst))?")
+_ID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _DAY = 86_400
 _ByName = dict[str, list[tuple[Path, str]]]
 """By the id of a session: the files that have it as their own or their parent's, with their own."""
@@ -63,7 +64,7 @@ def _named_in(folder: Path) -> Iterator[_ByName]:
 
 
 def _folders(log: Path, session: str) -> list[Path]:
-    """Under `YYYY/MM/DD`, those of the days from the session's start to the last write to this."""
+    """Under `YYYY/MM/DD`, those of the days from the session's start to its last write."""
     own = "/".join(log.parts[-4:-1])
     if not re.fullmatch(r"\d{4}/\d\d/\d\d", own):
         return [log.parent]
@@ -74,20 +75,35 @@ def _folders(log: Path, session: str) -> list[Path]:
     # Its id begins with its time. The folders go by a local time, which may be a day off.
     clock = re.match(r"([0-9a-f]{8})-([0-9a-f]{4})-7", session)
     first = min(own, day(int(clock[1] + clock[2], 16) / 1000 - _DAY)) if clock else own
-    last, root, days = max(own, day(log.stat().st_mtime + _DAY)), log.parents[3], [""]
-    for length in (4, 7, 10):
-        inside = (
-            f"{d}/{n}".lstrip("/")
-            for d in days
-            if (root / d).is_dir()
-            for n in os.listdir(root / d)
-        )
+    root, days = log.parents[3], _days_under(log.parents[3])
+    # A rollback may come long after, and only its file's name tells of it.
+    named = _named_after(root, days, os.stat(root / days[-1]).st_mtime_ns).get(session, ())
+    last = max(own, *(day(each.stat().st_mtime + _DAY) for each in (log, *named) if each.exists()))
+    last = max([last, *("/".join(each.parts[-4:-1]) for each in named)])
+    return [root / each for each in days if first <= each <= last]
+
+
+def _days_under(root: Path) -> tuple[str, ...]:
+    days = [""]
+    for length in (4, 2, 2):
+        inside = ((day, entry) for day in days for entry in os.scandir(root / day))
         days = [
-            each
-            for each in inside
-            if len(each) == length and first[:length] <= each <= last[:length]
+            f"{day}/{e.name}".lstrip("/")
+            for day, e in inside
+            if len(e.name) == length and e.name.isdigit() and e.is_dir()
         ]
-    return [root / each for each in sorted(days)]
+    return tuple(sorted(days))
+
+
+@lru_cache(maxsize=8)
+def _named_after(root: Path, days: tuple[str, ...], changed_at: int) -> dict[str, list[Path]]:
+    """Files by the ids in their names. Only the newest day's folder gets new ones."""
+    found: dict[str, list[Path]] = {}
+    for day in days:
+        for name in os.listdir(root / day):
+            for session in _ID.findall(name):
+                found.setdefault(session, []).append(root / day / name)
+    return found
 
 
 def logs_of_session(log: Path, session: str) -> list[Path]:

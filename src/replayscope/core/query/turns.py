@@ -46,6 +46,8 @@ class Turn(Struct, frozen=True):
         if not self.error:
             return None
         parts = [str(self.error[key]) for key in ("code", "message") if self.error.get(key)]
+        if len(parts) == 2 and parts[0] == "error":  # That code says nothing.
+            del parts[0]
         return clip(": ".join(parts) or compact(self.error), 300)
 
 

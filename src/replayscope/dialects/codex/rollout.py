@@ -93,6 +93,9 @@ class Rollout:
             meta.forked_from_id or meta.history_base or meta.parent_id
         )
         self._shared.logged.add(meta.id)
+        if meta.forked_from_id and meta.history_base and self._is_main and not self._has_tasks:
+            said = f"Forked from session {meta.forked_from_id}, whose log holds what came before."
+            self._save("system", self._said(None, as_blocks(said)), "note")
 
     def is_repeat(self, event: Told) -> bool:
         """Whether it says only what another line does, as half of the events do."""
@@ -220,7 +223,7 @@ class Rollout:
             self._tokens.may_be_inherited = False
         if role == "tool":
             name = self._open_calls.pop(told.call_id, None)
-            is_told = name == "exec" and self._has_shown_inner_calls
+            is_told = name == "exec" and (self._has_shown_inner_calls or self._copied.goes_on)
             if calls.has_failed(told.output, by_exit_code=not is_told):
                 block["is_error"] = True
             if name == "spawn_agent":

@@ -179,7 +179,7 @@ class Gemini(Provider):
             self._cite(number, candidate)
             self._reasons[number] = reason or self._reasons.get(number)
             if reason in _FAILURES:
-                error = {"code": reason, "message": candidate.finish_message or reason}
+                error = {"code": reason, "message": candidate.finish_message}
         if not self._reasons and (
             blocked := string_field(chunk.prompt_feedback or {}, "blockReason")
         ):
@@ -187,8 +187,8 @@ class Gemini(Provider):
         if self.turn_id and self._reasons and all(self._reasons.values()):
             self.stop_reason = next((r for r in self._reasons.values() if r != "STOP"), "STOP")
         events += self._tell_usage()
-        # Older servers give no id, and may say `STOP` in every chunk.
-        if error or (self.stop_reason and chunk.response_id):
+        # Some servers say `STOP` in every chunk. They give no id, or no counts until the last.
+        if error or (self.stop_reason and chunk.response_id and self._usage):
             events += self.end(error and error | {"code": error.get("status") or error["code"]})
         return events
 
