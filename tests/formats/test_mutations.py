@@ -9,7 +9,8 @@ import pytest
 from helpers import AGENT_CAPTURES, SAMPLES, SHARED, codes, generated, read, stream_of
 
 import replayscope as rs
-from replayscope.analysis.history_rows import Columns, HistoryRows
+from replayscope.analysis.columns import Columns
+from replayscope.analysis.history_rows import HistoryRows
 from replayscope.analysis.report.content import describe
 from replayscope.analysis.report.html import report_html
 from replayscope.analysis.schemas import ROW_SCHEMAS

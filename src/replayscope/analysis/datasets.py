@@ -1,12 +1,15 @@
 """A scan's tables as a folder of Parquet or CSV files."""
 
+import gc
 from codecs import BOM_UTF8
 from io import BytesIO
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 import polars.selectors as cs
+from polars.io.plugins import register_io_source
 
 from replayscope.analysis.scan import Scan
 from replayscope.analysis.schemas import TABLES
@@ -39,17 +42,26 @@ class _Sink(BytesIO):
 
 def write_dataset(scan: Scan, folder: Path, file_format: str) -> None:
     folder.mkdir()
+    gc.collect()  # Only then does Python hand back the memory of the histories that it has read.
     for name in TABLES:
         path = folder / f"{name}.{file_format}"
         # Writing for itself, polars would call a full disk a fault in the format.
         with table_errors(f"{path.name} could not be made"), _Sink(path) as sink:
+            table, rows_at_a_time = _table(scan, name)
             if file_format == "parquet":
-                scan.table(name).sink_parquet(sink)
+                table.sink_parquet(sink, row_group_size=rows_at_a_time)
             else:
-                _for_spreadsheets(scan.table(name)).sink_csv(
-                    sink, include_bom=True, quote_style="non_numeric"
-                )
+                _for_spreadsheets(table).sink_csv(sink, include_bom=True, quote_style="non_numeric")
         keep_private(path)
+
+
+def _table(scan: Scan, name: str) -> tuple[pl.LazyFrame, int | None]:
+    parts = scan.parts(name)
+    if parts is None:
+        return scan.table(name), None
+    first = next(parts)
+    source = register_io_source(lambda *_: chain([first], parts), schema=first.schema)
+    return source, max(1, len(first))
 
 
 def is_our_table(path: Path) -> bool:

@@ -5,13 +5,9 @@ from collections.abc import Callable, Iterable, Iterator
 from datetime import datetime, timedelta
 from functools import cached_property
 from operator import attrgetter
-from typing import Any
 
-import polars as pl
-
-from replayscope.analysis.schemas import ROW_SCHEMAS
 from replayscope.capture.files import printable_name
-from replayscope.core.json_values import Object, chunks, compact
+from replayscope.core.json_values import Object, compact
 from replayscope.core.model import blocks
 from replayscope.core.model.events import Message, Resync
 from replayscope.core.model.facts import NEVER, TurnLog
@@ -21,10 +17,6 @@ from replayscope.core.wording import clip
 from replayscope.dialects.nvoken.rows import user_of
 from replayscope.present.conversation.turns import first_words
 from replayscope.present.prices import DOLLARS, cost_of
-
-SOURCE = "source"
-"""A column with the file that a row came from."""
-_ROWS_AT_A_TIME = 4000
 
 
 def _between(start: datetime | None, end: datetime | None) -> timedelta | None:
@@ -207,7 +199,9 @@ class HistoryRows:
     def blocks(self) -> Iterator[Object]:
         for message in self._messages:
             bodies = (
-                (p, b) for p in self._last.pieces_of(message) for b in blocks.bodies(p.raw_content)
+                (p, b)
+                for p in self._last.pieces_of(message)
+                for b in blocks.bodies_once(p.raw_content)
             )
             for position, (piece, (block, text, _)) in enumerate(bodies):
                 yield self._place(piece) | {
@@ -309,42 +303,3 @@ class HistoryRows:
 
 def _first_preview(log: TurnLog) -> datetime | None:
     return log.previews[0].emitted_at if log.previews else None
-
-
-class Columns:
-    """Gathers a table's rows. They are packed as they come, since dicts take far more room."""
-
-    def __init__(self, name: str, *, with_source: bool = False) -> None:
-        self._name, self._schema = name, dict(ROW_SCHEMAS[name])
-        self._schema |= {SOURCE: pl.String()} if with_source else {}
-        self._values: dict[str, list[Any]] = {column: [] for column in self._schema}
-        self._packed: list[pl.DataFrame] = []
-
-    def add(self, source: HistoryRows) -> None:
-        shared = {"session_id": source.session, "file": source.file, SOURCE: source.file}
-        for rows in chunks(source.rows(self._name), _ROWS_AT_A_TIME):
-            for column, values in self._values.items():
-                if column in shared:
-                    values += [shared[column]] * len(rows)
-                else:
-                    values += [row.get(column) for row in rows]
-            if len(self._values["session_id"]) >= _ROWS_AT_A_TIME:
-                self._pack()
-
-    def _pack(self) -> None:
-        self._packed.append(
-            pl.DataFrame([_series(c, t, self._values[c]) for c, t in self._schema.items()])
-        )
-        self._values = {column: [] for column in self._schema}
-
-    def frame(self) -> pl.DataFrame:
-        self._pack()
-        return pl.concat(self._packed)
-
-
-def _series(name: str, dtype: pl.DataType, values: list[Any]) -> pl.Series:
-    if isinstance(dtype, pl.Datetime):
-        # Several times quicker than letting polars look at each time zone.
-        micros = [time and round(time.timestamp() * 1e6) for time in values]
-        return pl.Series(name, micros, pl.Int64).cast(dtype)
-    return pl.Series(name, values, dtype, strict=False)

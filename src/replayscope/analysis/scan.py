@@ -15,10 +15,17 @@ import polars as pl
 from msgspec import Struct, msgpack
 from xxhash import xxh3_64_hexdigest
 
-from replayscope.analysis.history_rows import SOURCE, Columns, HistoryRows
+from replayscope.analysis.columns import SOURCE, Columns
+from replayscope.analysis.history_rows import HistoryRows
 from replayscope.analysis.schemas import check_table
 from replayscope.analysis.stored import Dataset
-from replayscope.analysis.tables import SUMMARY_ROWS, count_saved, unite
+from replayscope.analysis.tables import (
+    SUMMARY_ROWS,
+    as_published,
+    count_saved,
+    needs_no_uniting,
+    unite,
+)
 from replayscope.analysis.workers import Failure, Workers
 from replayscope.capture import catalog
 from replayscope.capture.catalog import Stamp, stamp_of
@@ -40,7 +47,7 @@ class _Gathered(Struct, array_like=True):
 
     files: list[bytes]
     tables: dict[str, bytes]
-    """As Parquet or, with a scratch folder, as the path of a Parquet file there."""
+    """As Parquet or, with a scratch folder, as the paths of Parquet files there, parted by NUL."""
     failures: list[tuple[bytes, bytes]]
     damage: list[tuple[bytes, bytes]]
     """Each with its file. Names need not be UTF-8, so these are bytes."""
@@ -56,7 +63,20 @@ def _histories(shown: str, source: str | History) -> Iterator[History]:
 def _work(
     task: Task, names: Sequence[str], redactor: Redactor | None, prices: str, scratch: str | None
 ) -> tuple[list[Stamp | None], _Gathered]:
-    columns = {name: Columns(name, with_source=True) for name in names}
+    paths: dict[str, list[bytes]] = {name: [] for name in names}
+
+    def put_away(name: str, rows: pl.DataFrame) -> None:
+        with (
+            naming(str(scratch)),
+            NamedTemporaryFile(dir=scratch, suffix=".parquet", delete=False) as file,
+        ):
+            file.write(_packed(rows))
+        paths[name].append(os.fsencode(file.name))
+
+    columns = {
+        name: Columns(name, with_source=True, put_away=partial(put_away, name) if scratch else None)
+        for name in names
+    }
     gathered, stamps = _Gathered([os.fsencode(shown) for shown, _ in task], {}, [], []), []
     for shown, source in task:
         stamps.append(stamp_of(source, shown) if isinstance(source, str) else None)
@@ -73,17 +93,16 @@ def _work(
             gathered.failures.append((os.fsencode(shown), os.fsencode(message)))
             stamps[-1] = stamps[-1] if _is_the_files_fault(error) else None
     for name in names:
-        buffer = io.BytesIO()
-        columns.pop(name).frame().write_parquet(buffer, compression="lz4", statistics=False)
-        gathered.tables[name] = buffer.getvalue()
+        rest = columns.pop(name).frame()
         if scratch:
-            with (
-                naming(scratch),
-                NamedTemporaryFile(dir=scratch, suffix=".parquet", delete=False) as file,
-            ):
-                file.write(gathered.tables[name])
-            gathered.tables[name] = os.fsencode(file.name)
+            put_away(name, rest)
+        gathered.tables[name] = b"\0".join(paths[name]) if scratch else _packed(rest)
     return stamps, gathered
+
+
+def _packed(rows: pl.DataFrame) -> bytes:
+    rows.write_parquet(buffer := io.BytesIO(), compression="lz4", statistics=False)
+    return buffer.getvalue()
 
 
 def _narrow(gathered: _Gathered, files: list[str]) -> None:
@@ -93,8 +112,7 @@ def _narrow(gathered: _Gathered, files: list[str]) -> None:
     gathered.damage = [each for each in gathered.damage if each[0] in wanted]
     for name, data in gathered.tables.items():
         rows = pl.read_parquet(data).filter(pl.col(SOURCE).is_in(printed))
-        rows.write_parquet(buffer := io.BytesIO(), compression="lz4", statistics=False)
-        gathered.tables[name] = buffer.getvalue()
+        gathered.tables[name] = _packed(rows)
 
 
 def _is_the_files_fault(error: ReplayscopeError) -> bool:
@@ -140,6 +158,7 @@ class Scan:
         self._redactor, self._prices = redactor, own_prices()
         self._scratch = scratch and os.path.abspath(scratch)
         self._rows: dict[str, pl.LazyFrame] = {}
+        self._parts: dict[str, list[str]] = {}
         if redactor and self._datasets:
             raise ReplayscopeError("tables cannot be redacted; export again from the transcripts")
         if redactor:
@@ -180,9 +199,10 @@ class Scan:
         places = {file: place for place, file in enumerate(self._on_disk)}
         for name in names:
             parts: Any = [each.tables[name] for each in found]
-            rows = pl.scan_parquet(
-                list(map(os.fsdecode, parts)) if self._scratch else parts, glob=False
-            )
+            if self._scratch:
+                parts = [os.fsdecode(path) for each in parts for path in each.split(b"\0")]
+                self._parts[name] = parts if is_in_order else []
+            rows = pl.scan_parquet(parts, glob=False)
             if not is_in_order:
                 printed = {printable_name(file): place for file, place in places.items()}
                 place = pl.col(SOURCE).replace_strict(printed, default=len(places))
@@ -217,6 +237,14 @@ class Scan:
         if is_one_export and self._datasets[0].is_current:
             return self._datasets[0].table(name)
         return unite(name, self._rows_of)
+
+    def parts(self, name: str) -> Iterator[pl.DataFrame] | None:
+        """A large table a little at a time, if the scratch folder has its rows in their order."""
+        paths = [] if self._datasets else self._parts.get(name)
+        if not (paths and needs_no_uniting(name, self._rows[name])):
+            return None
+        parts = (pl.read_parquet(Path(path).read_bytes()).lazy() for path in paths)
+        return (as_published(name, part).collect() for part in parts)
 
     def count_messages(self) -> int:
         return int(count_saved(self._rows_of).collect().item())

@@ -4,7 +4,8 @@ from collections.abc import Callable
 
 import polars as pl
 
-from replayscope.analysis.history_rows import Columns, HistoryRows
+from replayscope.analysis.columns import Columns
+from replayscope.analysis.history_rows import HistoryRows
 from replayscope.analysis.schemas import SCHEMAS, SPENT, check_table
 from replayscope.core.model.events import FINAL_STATUSES
 from replayscope.core.model.usage import PROMPT_COUNTS
@@ -42,14 +43,23 @@ def total(name: str) -> pl.Expr:
 
 def unite(name: str, rows_of: RowsOf) -> pl.LazyFrame:
     check_table(name)
-    return _as_published(name, _united(name, rows_of))
+    return as_published(name, _united(name, rows_of))
 
 
 def count_saved(rows_of: RowsOf) -> pl.LazyFrame:
     return rows_of("message_keys").unique(_MESSAGE).select(pl.len())
 
 
-def _as_published(name: str, rows: pl.LazyFrame) -> pl.LazyFrame:
+def needs_no_uniting(name: str, rows: pl.LazyFrame) -> bool:
+    """Whether these rows are the table as they stand, as those of one session mostly are."""
+    if name not in ("messages", "blocks"):
+        return name in ("previews", "frames")
+    numbers = [key for key in _KEYS[name] if key not in ("thread_id", "turn_id")]
+    keys = rows.select(numbers).collect()
+    return keys.equals(keys.sort(numbers)) and keys.n_unique() == len(keys)
+
+
+def as_published(name: str, rows: pl.LazyFrame) -> pl.LazyFrame:
     return rows.select(list(SCHEMAS[name])).cast(SCHEMAS[name])
 
 
@@ -249,5 +259,5 @@ class HistoryTables:
 
     def table(self, name: str) -> pl.DataFrame:
         if name in ("messages", "blocks"):  # Already unique and in order, and dear to copy.
-            return _as_published(name, self._rows_of(name)).collect()
+            return as_published(name, self._rows_of(name)).collect()
         return unite(name, self._rows_of).collect()

@@ -3,7 +3,6 @@
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Executor
-from contextlib import ExitStack
 from itertools import chain
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -139,14 +138,10 @@ def _write_tables(
     from replayscope.analysis.schemas import TABLES
 
     paths = [each.source if isinstance(each, core.History) else each for each in sources]
-    with ExitStack() as stack:
-        scratch = None
-        if executor:  # Its workers write their shares beside the output.
-            with naming(out):
-                (beside := Path(out).absolute().parent).mkdir(parents=True, exist_ok=True)
-                scratch = stack.enter_context(
-                    TemporaryDirectory(prefix=".replayscope-", dir=beside)
-                )
+    with naming(out):  # The rows wait beside the output, where any worker can write them.
+        (beside := Path(out).absolute().parent).mkdir(parents=True, exist_ok=True)
+        waiting = TemporaryDirectory(prefix=".replayscope-", dir=beside)
+    with waiting as scratch:
         scan = Scan(sources, executor=executor, redactor=redactor, tables=TABLES, scratch=scratch)
         errors = [failure.message for failure in scan.errors]
         if errors and not len(scan):

@@ -1,9 +1,10 @@
 """What a content block is, whatever its type."""
 
 import re
+from collections.abc import Callable
 from contextlib import suppress
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar, cast
 
 import msgspec
 from msgspec import Raw
@@ -12,6 +13,8 @@ from replayscope.core.json_values import UNDECODABLE, Object, decode_repairing, 
 
 HUGE = 2**18
 """The size from which a screen that shows only a block's start must not work on all of it."""
+_MOST_CACHED = 12 * 2**20
+Reading = TypeVar("Reading", bound=Callable[..., Any])
 _TEXT_BLOCKS = re.compile(rb'\[\s*\{\s*"(?:type"\s*:\s*")?text"').match
 _STRING = re.compile(b'"').match
 _SERVER_ERROR = re.compile(rb'"type"\s*:\s*"\w+_error"').search
@@ -66,7 +69,7 @@ def text_of(blocks: list[Any]) -> str:
 
 def body_of(block: Object) -> str:
     """`Body.text` of a decoded block, indented if it is JSON."""
-    (body,) = _bodies(dumps([block]))
+    (body,) = bodies_once(dumps([block]))
     return indented(body.text) if body.is_json else body.text
 
 
@@ -141,7 +144,7 @@ class Body(NamedTuple):
     """Then it is on one line."""
 
 
-def _bodies(content: bytes) -> list[Body]:
+def bodies_once(content: bytes) -> list[Body]:
     found = []
     decoded: list[Object] = []
     for position, outline in enumerate(outlines(content)):
@@ -159,7 +162,26 @@ def _bodies(content: bytes) -> list[Body]:
     return found
 
 
-bodies = lru_cache(maxsize=64)(_bodies)
+def cached_by_content(count: int) -> Callable[[Reading], Reading]:
+    """Like `lru_cache`, for a function of a message's bytes. It keeps only a few huge ones."""
+
+    def decorate(function: Reading) -> Reading:
+        held = 0
+
+        @lru_cache(maxsize=count)
+        def cached(content: bytes, *rest: Any) -> Any:
+            nonlocal held
+            if len(content) > HUGE and (held := held + len(content)) > _MOST_CACHED:
+                cached.cache_clear()
+                held = len(content)
+            return function(content, *rest)
+
+        return cast(Reading, cached)
+
+    return decorate
+
+
+bodies = cached_by_content(64)(bodies_once)
 
 
 @lru_cache(maxsize=4)

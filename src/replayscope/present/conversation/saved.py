@@ -1,7 +1,6 @@
 """The entries of a saved message."""
 
 from collections.abc import Callable, Hashable, Iterator
-from functools import lru_cache
 from itertools import groupby
 
 from replayscope.core.model import blocks
@@ -26,13 +25,13 @@ _FROM_THE_CLIENT = ("command", "notification", "note", "interruption", "compacti
 _THOUGHTS = ("thinking", "compaction", "reminder")
 
 
-@lru_cache(maxsize=256)
+@blocks.cached_by_content(256)
 def call_at(raw: bytes, position: int, folder: str) -> Presentation:
     body = blocks.bodies(raw)[position]
     return present_call(body.outline.name or "", body, folder)
 
 
-@lru_cache(maxsize=128)
+@blocks.cached_by_content(128)
 def _result_at(raw: bytes, position: int, like: Part) -> list[Part]:
     return content.result_parts(blocks.bodies(raw)[position], like)
 

@@ -9,7 +9,7 @@ from replayscope.net.servers.hosting import Hangup
 from replayscope.net.servers.nvoken.playback import Playback, PlayedTurn
 from replayscope.net.servers.nvoken.script import Fragment, Saved, Signal
 
-_ROWS_IN_A_CATCH_UP = 200
+_ROWS_IN_A_CATCH_UP, _BYTES_IN_A_CATCH_UP = 200, 2**19
 _BYTES_IN_A_WRITE = 2**16
 _GRACE_SECONDS = 0.25
 """Previews this recent, which nobody has had, are still sent: reconnecting takes a moment."""
@@ -96,10 +96,12 @@ class Stream:
         """Rows that were saved while the client was away come many to a frame."""
         saved = Saved(first.time, list(first.messages), list(first.changes), first.cursor)
         end = min(self._live_from, (self._turn and self._turn.ends_at) or self._live_from)
-        while self._position < end and len(saved.messages) < _ROWS_IN_A_CATCH_UP:
+        room = _BYTES_IN_A_CATCH_UP - sum(len(each.raw_content) for each in first.messages)
+        while self._position < end and len(saved.messages) < _ROWS_IN_A_CATCH_UP and room > 0:
             step = self._playback.script.steps[self._position]
             self._position += 1
             if isinstance(step, Saved):
+                room -= sum(len(each.raw_content) for each in step.messages)
                 saved.messages += step.messages
                 saved.changes += step.changes
                 saved.cursor = step.cursor
