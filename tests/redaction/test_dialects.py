@@ -21,7 +21,7 @@ from helpers import (
 from traffic import exchange, gemini_chunk, har, streamed_call
 
 import replayscope as rs
-from replayscope.dialects.registry import DIALECTS
+from replayscope.dialects.registry import DIALECTS, dialect_named
 from replayscope.dialects.traffic.dialect import FORMATS
 from replayscope.net.servers.nvoken.generator import SHAPES, generate
 
@@ -156,7 +156,7 @@ def raw(history):
 def test_every_place_that_a_dialect_declares_is_tried_here():
     tried = {name: set(paths.split()) for name, (_, paths) in STREAMS.items()}
     tried["traffic"] = set().union(*(tried[name] for name in (*FORMATS, "nvoken")))
-    assert {name: set(dialect.fragments) for name, dialect in DIALECTS.items()} == tried
+    assert {name: set(dialect_named(name).fragments) for name in DIALECTS} == tried
 
 
 @each_place
@@ -177,7 +177,7 @@ def test_a_split_secret_goes_from_exchanges_that_overlap(name):
 
 @each_place
 def test_a_dialect_that_leaves_a_place_out_is_refused(name, path, monkeypatch):
-    dialect = DIALECTS[name]
+    dialect = dialect_named(name)
     monkeypatch.setattr(dialect, "fragments", tuple(p for p in dialect.fragments if p != path))
     with pytest.raises(rs.ReplayscopeError, match="would leave part of a secret in frame"):
         rs.redact(read(STREAMS[name][0](path)))

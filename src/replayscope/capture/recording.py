@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterable
 from datetime import datetime
 from functools import lru_cache
-from hashlib import sha256
 from pathlib import Path
 from typing import NamedTuple
 
@@ -53,6 +52,8 @@ def safe_name(identifier: str) -> str:
     """A file name that no id can steer. An id that had to be altered keeps a hash of itself."""
     if re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_-]{0,99}", identifier):
         return identifier
+    from hashlib import sha256
+
     digest = sha256(identifier.encode(errors="replace")).hexdigest()[:12]
     return f"{re.sub(r'[^A-Za-z0-9_-]+', '_', identifier)[:80].strip('_-') or 'id'}.{digest}"
 

@@ -10,7 +10,6 @@ import click
 from click.core import ParameterSource
 
 import replayscope as rs
-from replayscope.cli.board import follow_all
 from replayscope.cli.common import (
     CONNECTIONS,
     complain,
@@ -107,6 +106,8 @@ def follow(
     if everything:
         if identifier or turn or cursor or from_start or no_previews or drafts or routes:
             raise click.UsageError("--all takes no ID, and none of the options for one session.")
+        from replayscope.cli.board import follow_all
+
         follow_all(out, plain=plain, until_idle=until_idle, **of_all, **settings)
         return
     if any(source(name) is not ParameterSource.DEFAULT for name in of_all):

@@ -2,7 +2,6 @@
 
 import os
 import signal
-import subprocess
 import sys
 import time
 from contextlib import suppress
@@ -32,6 +31,8 @@ _UPSTREAM = "The server: a URL, or anthropic, openai or gemini."
 
 
 def _run_command(words: tuple[str, ...], variables: dict[str, str]) -> int:
+    import subprocess
+
     direct = os.environ.get("no_proxy") or os.environ.get("NO_PROXY")
     direct = direct if direct == "*" else ",".join(filter(None, (direct, "127.0.0.1")))
     environment = os.environ | variables | {"NO_PROXY": direct, "no_proxy": direct}

@@ -8,7 +8,6 @@ from typing import Any
 import click
 
 import replayscope as rs
-from replayscope.cli.board import follow_all, watch_files
 from replayscope.cli.common import (
     FILE,
     examples,
@@ -58,6 +57,8 @@ def demo(out: str | None, speed: float, generation: int, plain: bool, everything
             "moved": True,
         }
         if everything:
+            from replayscope.cli.board import follow_all
+
             follow_all(path, plain=plain, since=now, stuck_after=5, **settings)
         else:
             live = rs.follow(server.session_id, path, wait=False, **settings)
@@ -94,12 +95,18 @@ def view(files: tuple[str, ...], session: str | None, **server: Any) -> None:
 
         take_keyboard()
         try:
+            from replayscope.cli.board import follow_all
+
             follow_all(None, list_idle=True, **server)
         except FolderBusyError as busy:
+            from replayscope.cli.board import watch_files
+
             watch_files([str(busy.folder)])
         return
     if files and all(map(os.path.isdir, files)):  # They may be empty, until a recorder starts.
         take_keyboard()
+        from replayscope.cli.board import watch_files
+
         watch_files(files)
         return
     file, moment = file_and_moment(files[0]) if len(files) == 1 else ("", None)
@@ -118,6 +125,8 @@ def view(files: tuple[str, ...], session: str | None, **server: Any) -> None:
         say(f"{len(found)} recordings in {data_folder()}")
     elif len(files) != 1 or len(found) > 1:
         take_keyboard()
+        from replayscope.cli.board import watch_files
+
         watch_files(files or [str(data_folder())])
     elif found == ["-"]:
         if sys.stdin.isatty():

@@ -4,6 +4,9 @@ from replayscope.core.model.events import Event
 from replayscope.core.model.frames import Batch
 from replayscope.dialects.dialect import Dialect
 
+SIDECAR = "sub-agent.sidecar"
+"""The frame that holds what is kept beside a sub-agent's own file."""
+
 
 class Woven(Dialect):
     told_thread: str | None = None

@@ -8,7 +8,7 @@ from replayscope.core.model.frames import Batch, Fetch, Locate
 from replayscope.core.model.traits import PATIENCE, Patience
 from replayscope.core.query.history import History
 from replayscope.core.writer import Writer
-from replayscope.dialects.registry import DIALECTS, dialect_of
+from replayscope.dialects.registry import DIALECTS, dialect_named, dialect_of
 from replayscope.framing.json_lines import HEADER
 from replayscope.ingest.sessions import Session, Sorter
 from replayscope.ingest.splitter import Splitter
@@ -71,7 +71,7 @@ class Reader:
             raise ReplayscopeError(f"it records the format “{name}”: upgrade replayscope")
         self.writer.name_session(string_field(source, "session_id"))
         self.writer.keeps_to_one_session = bool(source.keys() & {"base_url", "session_id"})
-        self._target = Session(self.writer, DIALECTS[name])
+        self._target = Session(self.writer, dialect_named(name))
 
     def place(self, batch: Batch, fetch: Fetch, locate: Locate) -> None:
         self._heed_header()

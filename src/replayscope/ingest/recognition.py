@@ -3,7 +3,6 @@
 import re
 from typing import NamedTuple
 
-from replayscope.capture.har import DocumentsOrHar
 from replayscope.capture.recording import VERSION
 from replayscope.core.errors import ReplayscopeError
 from replayscope.core.json_values import Object, load_object
@@ -47,7 +46,7 @@ def recognise(data: bytearray, *, at_end: bool) -> Layout | None:
         if opening[:1] == b"[" and re.match(rb"\[\s*(?:\{|\]\s*$|$)", opening) is None:
             continue  # A log prefix such as `[info]`.
         if opening[:1] == b"[" or skip or opening == b"{" or _HAR.match(opening):
-            return Layout(DocumentsOrHar(), start) if len(opening) > 8 or end < len(data) else None
+            return _documents(start) if len(opening) > 8 or end < len(data) else None
         if end == len(data) and not at_end:
             return None
         return _json_layout(data, start, end)
@@ -69,6 +68,12 @@ def why_unrecognised(opening: bytes, *, is_torn: bool) -> str | None:
     return None
 
 
+def _documents(start: int) -> Layout:
+    from replayscope.capture.har import DocumentsOrHar  # It brings every model's format with it.
+
+    return Layout(DocumentsOrHar(), start)
+
+
 def _json_layout(data: bytearray, start: int, end: int) -> Layout:
     first = load_object(bytes(data[start:end]))
     if first and first.get("format") == FORMAT:
@@ -84,5 +89,5 @@ def _json_layout(data: bytearray, start: int, end: int) -> Layout:
         following = _LINE.search(data, end)
         first = load_object(following[0]) if following and following[0][:1] == b"{" else None
         if first is None or re.search(rb"\}\s*\{", data[start:end]):
-            return Layout(DocumentsOrHar(), start)
+            return _documents(start)
     return Layout(JsonLines(wrapped=is_wrapper(first)))

@@ -15,7 +15,7 @@ from replayscope.capture.sub_agents.finding import other_logs, session_key, thre
 from replayscope.core.json_values import UNDECODABLE, chunks
 from replayscope.core.model.frames import Batch, Fetch, Locate, Origin
 from replayscope.core.times import parse_time
-from replayscope.dialects.claude_code.dialect import SIDECAR
+from replayscope.dialects.woven import SIDECAR
 from replayscope.framing.json_lines import JsonLines
 from replayscope.ingest.splitter import Receive, Splitter
 

@@ -12,7 +12,7 @@ from replayscope.core.model.frames import Batch, Fetch
 from replayscope.core.query.history import History
 from replayscope.core.wording import count_of
 from replayscope.core.writer import Writer
-from replayscope.dialects.registry import DIALECTS
+from replayscope.dialects.registry import dialect_named
 from replayscope.ingest.sessions import Session
 from replayscope.redaction.finder import Finder
 from replayscope.redaction.frames import Rewrite, hinted, holding
@@ -90,7 +90,7 @@ class Redactor:
         finder = self._finder
         survey, dialect = (
             Survey(history, len(history), Growth(), {}),
-            DIALECTS[history.traits.dialect],
+            dialect_named(history.traits.dialect),
         )
         is_pieced = history.has_growing_text or history.at().state_version is not None
         decoder = dialect() if is_pieced else None
@@ -115,7 +115,7 @@ class Redactor:
             return History(history, source)
         growth.mask(self._find_all, vault)
         waiting = sorted(growth.changed_frames(), reverse=True)
-        dialect = DIALECTS[history.traits.dialect]
+        dialect = dialect_named(history.traits.dialect)
         session = Session(writer := Writer(history.patience), dialect)
         writer.keeps_to_one_session = True
         writer.name_session(history.session_id)

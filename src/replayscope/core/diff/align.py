@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 
 _EXACT_CELLS = 400_000_000
 """The largest table, in bits, that an exact alignment may use."""
-_WORD = re.compile(r"\s+|[^\W\u2e80-\ud7ff]+|\S")
+_WORD = r"\s+|[^\W\u2e80-\ud7ff]+|\S"  # Compiling it would slow every command's start.
 """Scripts that are written without spaces go a character at a time."""
 Items = Sequence[Hashable]
 
@@ -86,7 +86,7 @@ def word_changes(before: str, after: str) -> list[Words]:
     if after.startswith(before):
         grown = [Words("same", before), Words("added", after[len(before) :])]
         return [words for words in grown if words.text]
-    a, b = _WORD.findall(before), _WORD.findall(after)
+    a, b = re.findall(_WORD, before), re.findall(_WORD, after)
     # Sharing a lone space or comma only chops a rewritten phrase into confetti.
     runs = [
         run

@@ -34,10 +34,8 @@ from replayscope.dialects.claude_code.transcript import Transcript, new_message
 from replayscope.dialects.dialect import BLOCK_FIELDS, paths, within
 from replayscope.dialects.names import Names
 from replayscope.dialects.turns import Turns
-from replayscope.dialects.woven import Woven
+from replayscope.dialects.woven import SIDECAR, Woven
 
-SIDECAR = "sub-agent.sidecar"
-"""The frame that holds what is kept beside a sub-agent's own file."""
 ASKS_A_PERSON = frozenset({"AskUserQuestion", "ExitPlanMode"})
 MESSAGE_FIELDS = paths("id type role model stop_reason usage") + within("content", BLOCK_FIELDS)
 _TURN_ENDS = ("turn_duration", "stop_hook_summary")

@@ -26,7 +26,8 @@ def words(value: object) -> str:
 
 
 def _fence_for(text: str, least: int) -> str:
-    return "`" * max(least, max(map(len, re.findall("`+", text)), default=0) + 1)
+    runs = re.findall("`+", text) if "`" in text else ()
+    return "`" * max(least, max(map(len, runs), default=0) + 1)
 
 
 def fenced(text: str, language: str = "text") -> str:

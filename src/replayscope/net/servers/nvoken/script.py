@@ -21,7 +21,7 @@ from replayscope.core.model.events import (
 from replayscope.core.query.catch_up import Row, saved_time
 from replayscope.core.query.history import History
 from replayscope.dialects.nvoken.rows import rows_as_sent, user_of
-from replayscope.dialects.registry import DIALECTS
+from replayscope.dialects.registry import dialect_named
 
 EPOCH = datetime(2026, 1, 1, tzinfo=UTC)
 EVEN_STEP = timedelta(milliseconds=30)
@@ -113,7 +113,7 @@ class _Scripter:
 
     def _build(self) -> None:
         history, count, frame, covered = self._history, self._last.frame, 0, 0
-        dialect = DIALECTS[history.traits.dialect]()
+        dialect = dialect_named(history.traits.dialect)()
         for (before, _, _), batch in history.batches(count):
             for event in dialect.decode(batch):
                 first, frame = frame + 1, frame + frames_in(event)
