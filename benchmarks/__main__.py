@@ -1,4 +1,4 @@
-"""Prints every figure as Markdown tables."""
+"""Prints the headline figures as Markdown tables, in under ten minutes, or with --full all of them."""
 
 import argparse
 import compileall
@@ -6,6 +6,7 @@ import json
 import os
 import subprocess
 import sys
+import time
 
 from benchmarks import inputs
 from benchmarks.grid import grid
@@ -21,20 +22,25 @@ def loading(options):
         "Shape",
         "MB",
         "SDK",
-        "Ours, SSE",
-        "Ours, recording",
+        "Ours, SSE and recording" if options.full else "Ours",
         "Times the SDK",
         "Memory / file",
     )
-    main = [(shape, size) for shape in inputs.MAIN_SHAPES for size in options.sizes if size >= 10]
-    for shape, size in [*main, *((shape, 100) for shape in inputs.ODD_SHAPES)]:
-        paths = (inputs.stream(shape, size), inputs.recording(shape, size))
+    main = [
+        (shape, size)
+        for shape in inputs.MAIN_SHAPES
+        for size in options.sizes or [100]
+        if size >= 10
+    ]
+    for shape, size in [*main, *((shape, 100) for shape in inputs.ODD_SHAPES if options.full)]:
+        kinds = (inputs.stream, inputs.recording) if options.full else (inputs.stream,)
+        paths = [kind(shape, size) for kind in kinds]
         theirs, ours = measure("sdk", paths[0]), [measure("load", path) for path in paths]
         row(
             shape,
             f"{paths[0].stat().st_size / 1e6:,.0f}",
             timed(theirs),
-            *map(timed, ours),
+            "; ".join(map(timed, ours)),
             ", ".join(f"{theirs['seconds'] / each['seconds']:.1f}" for each in ours),
             ", ".join(
                 f"{each['memory'] / path.stat().st_size:.2f}"
@@ -55,7 +61,7 @@ def formats(options):
         "Memory / file",
     )
     for name in inputs.OTHER_FORMATS:
-        for size in options.sizes:
+        for size in options.sizes or [20]:
             path = inputs.stream(name, size)
             floor, loop, ours = (measure(case, path) for case in ("floor", "json_loop", "load"))
             times = (span(each["seconds"]) for each in (floor, loop, ours))
@@ -88,12 +94,17 @@ def claude_code(_):
         row(label, span(seconds), f"{theirs / seconds:.1f}")
 
 
-def others(_):
-    table("Other figures", "What", "Figure")
+def starting(_):
+    table("Starting, over a bare interpreter", "What", "Time")
     bare = measure("interpreter")["seconds"]
+    row("*A bare interpreter*", span(bare))
     for label, words in (("`--help`", ["--help"]), ("`show` on a small file", ["show", "{file}"])):
         seconds = measure("command", "sample_logs/refund-incident.jsonl", *words)["seconds"]
-        row(f"{label}, over a bare interpreter", span(seconds - bare))
+        row(label, span(seconds - bare))
+
+
+def others(_):
+    table("Other figures", "What", "Figure")
     for kind, what in (
         ("alike", "Diff of two runs of 10,000 messages, nearly alike"),
         ("unlike", "The same, wholly different"),
@@ -197,36 +208,29 @@ def many_sessions(options):
         subprocess.run([*_ALONE, *words], check=True)
 
 
+HEADLINES = (loading, formats, starting, claude_code, proxies, grid)
 SECTIONS = {
     each.__name__: each
-    for each in (
-        loading,
-        formats,
-        claude_code,
-        reading,
-        reports,
-        browsers,
-        proxies,
-        fleets,
-        many_sessions,
-        others,
-        grid,
-    )
+    for each in (*HEADLINES, many_sessions, reading, reports, browsers, fleets, others)
 }
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(prog="./run bench", description=__doc__)
     parser.add_argument("sections", nargs="*", metavar="|".join(SECTIONS))
+    parser.add_argument("--full", action="store_true", help="every section, size and shape")
     parser.add_argument(
-        "--sizes",
-        default="1,10,100,1000",
-        type=lambda text: sorted(map(int, text.split(","))),
-        help="in megabytes",
+        "--sizes", type=lambda text: sorted(map(int, text.split(","))), help="in megabytes"
     )
-    parser.add_argument("--sessions", default=[1000, 10_000], type=int, nargs="+")
+    parser.add_argument("--shapes", nargs="+", help="of the grid, such as chat or codex")
+    parser.add_argument("--sessions", default=[1000], type=int, nargs="+")
     parser.add_argument("--only", default="", help="the rows of the grid whose label holds this")
     options = parser.parse_args()
+    if options.full:
+        options.sizes = options.sizes or [1, 10, 100, 1000]
     os.environ["REPLAYSCOPE_CATALOG"] = "off"  # `many_sessions` times it, in a home of its own.
     compileall.compile_dir("src", quiet=1)  # As pip does for the peers.
-    for name in options.sections or SECTIONS:
+    usual = SECTIONS if options.full else [each.__name__ for each in HEADLINES]
+    for name in options.sections or usual:
+        began = time.monotonic()
         SECTIONS[name](options)
+        print(f"{name} took {span(time.monotonic() - began)}", file=sys.stderr)

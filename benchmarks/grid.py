@@ -49,6 +49,8 @@ FEATURES = [
     Feature("CLI: show --json", "command show {file} --json"),
     Feature("CLI: show --at", "command show {file} --at 50"),
     Feature("CLI: show --filter", "command show {file} --filter courier"),
+    Feature("CLI: show --changes", "command show {file} --changes"),
+    Feature("CLI: search", "command search courier {file}"),
     Feature("CLI: diff", "command diff {file}@-50 {file}"),
     Feature("CLI: stats", "command stats {file}"),
     *(Feature(f"CLI: export {name}", f"command export {{file}} --format {name} -o {{out}}", 100) for name in EXPORTS),
@@ -67,10 +69,13 @@ FEATURES = [
 
 
 def result_of(feature, shape, size):
-    if size > feature.most_megabytes:
+    needs_nvoken = any(
+        word in feature.label for word in ("SDK", "serve", "follow", "drain", "toolong")
+    )
+    if size > feature.most_megabytes or (needs_nvoken and shape in inputs.WRITERS):
         return None
     case, *arguments = feature.case.split()
-    return measure(case, feature.source(shape, size), *arguments)
+    return measure(case, feature.source(shape, size), *arguments, budget=1.5)
 
 
 def _cell(feature, shape, size):
@@ -95,11 +100,11 @@ def _grid(title, columns, features):
             row(feature.label, *cells)
 
 
-def _growth(sizes, features):
+def _growth(sizes, shapes, features):
     """Scaled to exactly ten times the bytes."""
     ratios = []
     for feature in (each for each in features if not each.label.startswith("*")):
-        for shape in inputs.MAIN_SHAPES:
+        for shape in (each for each in shapes if result_of(feature, each, sizes[0])):
             for pair in pairwise(size for size in sizes if size <= feature.most_megabytes):
                 small, large = (result_of(feature, shape, size)[feature.figure] for size in pair)
                 few, many = (inputs.stream(shape, size).stat().st_size for size in pair)
@@ -116,15 +121,12 @@ def _growth(sizes, features):
 
 def grid(options):
     features = [each for each in FEATURES if options.only.lower() in each.label.lower()]
-    for size in (size for size in options.sizes if size != 10 or len(options.sizes) == 1):
-        _grid(
-            f"Every feature at {size:,} MB",
-            [(shape, size) for shape in inputs.MAIN_SHAPES],
-            features,
-        )
-    if 100 in options.sizes:
-        _grid(
-            "Every feature on other shapes", [(shape, 100) for shape in inputs.ODD_SHAPES], features
-        )
-    if len(options.sizes) > 1:
-        _growth(options.sizes, features)
+    sizes = options.sizes or [10]
+    shapes = options.shapes or (inputs.MAIN_SHAPES if options.full else ["tools"])
+    for size in sizes:
+        _grid(f"Every feature at {size:,} MB", [(shape, size) for shape in shapes], features)
+    if options.full and 100 in sizes:
+        others = (*inputs.ODD_SHAPES, *inputs.OTHER_FORMATS)
+        _grid("Every feature on other shapes", [(shape, 100) for shape in others], features)
+    if len(sizes) > 1:
+        _growth(sizes, shapes, features)
