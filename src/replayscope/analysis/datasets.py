@@ -73,7 +73,7 @@ def is_our_table(path: Path) -> bool:
         else:
             try:
                 columns = list(pl.read_parquet_schema(file))
-            except (pl.exceptions.PolarsError, OSError):
+            except pl.exceptions.PolarsError, OSError:
                 return False
     return has_our_columns(path.stem, columns)
 

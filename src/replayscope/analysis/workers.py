@@ -4,12 +4,11 @@ import os
 import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, Executor, as_completed
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from replayscope.core.errors import ReplayscopeError
 from replayscope.present.progress import progress_bar
 
-T = TypeVar("T")
 Files = list[tuple[str, str]]
 """Each a name to show, with a path that works from any working directory."""
 _BYTES_IN_A_TASK = 16 * 2**20
@@ -29,7 +28,7 @@ class Workers(NamedTuple):
     processes: int | None = None
     progress: bool = True
 
-    def run(self, work: Callable[[Files], T], files: Sequence[str]) -> list[T]:
+    def run[T](self, work: Callable[[Files], T], files: Sequence[str]) -> list[T]:
         stats = [os.stat(file) if os.path.isfile(file) else None for file in files]
         size = sum(_BYTES_PER_FILE + (stat.st_size if stat else 0) for stat in stats)
         count = self.processes or (_cores() if size > _WORTH_STARTING_WORKERS else 1)
@@ -63,7 +62,7 @@ def _cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def _run(
+def _run[T](
     work: Callable[[Files], T],
     tasks: list[Files],
     executor: Executor | None,

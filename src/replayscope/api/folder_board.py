@@ -137,7 +137,7 @@ class FolderSessions:
         histories = file.tail.histories
         if histories != [observer.history for observer in file.observers]:
             keys = [f"{name}\0{each.name}" if histories[1:] else name for each in histories]
-            file.observers = list(map(Observer, histories, keys))
+            file.observers = list(map(Observer, histories, keys, strict=True))
 
 
 def file_and_session(key: str) -> tuple[str, str | None]:

@@ -36,7 +36,7 @@ class Findings(list[Finding]):
 class Snapshot(core_snapshot.Snapshot):
     """The state at a moment: `messages`, `turns`, `previews`, `drafts` and `cursor`."""
 
-    def __init__(self, history: "History", moment: core_snapshot.Moment) -> None:
+    def __init__(self, history: History, moment: core_snapshot.Moment) -> None:
         super().__init__(history.moments, moment, history.present())
         self.history = history
 
@@ -63,7 +63,7 @@ class Snapshot(core_snapshot.Snapshot):
 class History(core_history.History):
     """The frames of one session in arrival order, folded. `len` counts the frames."""
 
-    _tables: "HistoryTables | None" = None
+    _tables: HistoryTables | None = None
 
     def at(self, moment: MomentSpec = -1) -> Snapshot:
         """After N frames, at a time, or at `+90s`, `turn:3`, `message:7` or `cursor:VALUE`."""
@@ -76,14 +76,14 @@ class History(core_history.History):
     def search(self, query: str) -> list[Hit]:
         return self.at().search(query)
 
-    def table(self, name: str) -> "pl.DataFrame":
+    def table(self, name: str) -> pl.DataFrame:
         from replayscope.analysis.tables import HistoryTables
 
         if self._tables is None or self._tables.frames != len(self):
             self._tables = HistoryTables(self)
         return self._tables.table(name)
 
-    def waterfall(self, turn: int) -> "alt.Chart":
+    def waterfall(self, turn: int) -> alt.Chart:
         """A chart of the Nth turn: its queueing, attempts, previews and tool calls in time."""
         from replayscope.analysis.charts import waterfall_chart
 
@@ -151,11 +151,11 @@ def load_all(
     return [History(each, each.source) for each in histories]
 
 
-def as_history(source: "core_history.History | StrPath") -> core_history.History:
+def as_history(source: core_history.History | StrPath) -> core_history.History:
     return source if isinstance(source, core_history.History) else load(source)
 
 
-def diff(before: "Snapshot | History | StrPath", after: "Snapshot | History | StrPath") -> Diff:
+def diff(before: Snapshot | History | StrPath, after: Snapshot | History | StrPath) -> Diff:
     """Two moments of one history, two records of one session, or two different runs."""
     one, other = (
         side if isinstance(side, Snapshot) else as_history(side).at() for side in (before, after)

@@ -11,7 +11,7 @@ from replayscope.core.times import as_utc, parse_span, parse_time
 def zone_named(name: str) -> tzinfo:
     try:
         return UTC if name == "UTC" else ZoneInfo(name)
-    except (ZoneInfoNotFoundError, ValueError, OSError):
+    except ZoneInfoNotFoundError, ValueError, OSError:
         raise ReplayscopeError(f"“{name}” is not a time zone, such as Europe/Paris") from None
 
 

@@ -149,7 +149,7 @@ class _ReadEntry:
         holder = objects_in([first.get("message"), first.get("response"), first])[0]
         return string_field(holder, "id") or string_field(holder, "responseId") or None
 
-    def follows(self, earlier: "_ReadEntry") -> bool:
+    def follows(self, earlier: _ReadEntry) -> bool:
         """Whether this request could only be made once that exchange was over."""
         own, theirs = self.asked.prefixes, earlier.asked.prefixes
         if self.dialect in STREAMS.values():  # A chat has one response at a time.

@@ -43,7 +43,7 @@ def _received(batch: Batch) -> Iterator[Received]:
     columns = (
         map(get, range(len(batch))) for get in (batch.data, batch.ids.get, batch.origins.get)
     )
-    return map(Received, batch.events, *columns)
+    return map(Received, batch.events, *columns, strict=True)
 
 
 def as_replies(history: History) -> Iterator[bytes]:

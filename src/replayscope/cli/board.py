@@ -51,7 +51,7 @@ def follow_all(out: Any, *, plain: bool = False, as_json: bool = False, **option
     complain(f"{name}: {why}" for name, why in sessions.errors.items())
 
 
-def _print(sessions: "rs.LiveSessions", name: str, finding: "rs.Finding", *, as_json: bool) -> None:
+def _print(sessions: rs.LiveSessions, name: str, finding: rs.Finding, *, as_json: bool) -> None:
     from replayscope.present.media.plain import finding_line
     from replayscope.present.text import inert_line
 

@@ -3,7 +3,7 @@
 import os
 import sys
 from collections.abc import Callable, Iterable
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -12,7 +12,6 @@ if TYPE_CHECKING:
 
 FOUND_SOMETHING = 1
 TROUBLE = 2
-Command = TypeVar("Command", bound=Callable[..., Any])
 FILE = click.Path(allow_dash=True, readable=False)
 
 _CODES = {
@@ -37,7 +36,9 @@ def examples(*lines: str) -> str:
     return "\b\nExamples:\n" + "\n".join(f"  {line}" for line in lines)
 
 
-def options(*decorators: Callable[[Any], Any]) -> Callable[[Command], Command]:
+def options[Command: Callable[..., Any]](
+    *decorators: Callable[[Any], Any],
+) -> Callable[[Command], Command]:
     def apply(command: Command) -> Command:
         for decorator in reversed(decorators):
             command = decorator(command)
@@ -60,14 +61,16 @@ _SECONDS = _Within("seconds", click.FloatRange(0, 1e9, min_open=True))
 CONNECTIONS = _Within("n", click.IntRange(2))
 
 
-def speed_option(default: float) -> Callable[[Command], Command]:
+def speed_option[Command: Callable[..., Any]](default: float) -> Callable[[Command], Command]:
     said = f"1 is the recorded pace, and 0 is no waiting.  [default: {default:g}]"
     return click.option(
         "--speed", type=_Within("x", click.FloatRange(0, 1e9)), default=default, help=said
     )
 
 
-def generation_option(default: int | None) -> Callable[[Command], Command]:
+def generation_option[Command: Callable[..., Any]](
+    default: int | None,
+) -> Callable[[Command], Command]:
     said = f"The version of nvoken's API, from 1 to 3.  [default: {default or 'as recorded'}]"
     return click.option(
         "--generation", type=_Within("n", click.IntRange(1, 3)), default=default, help=said
@@ -122,7 +125,7 @@ def _faults(_context: object, _option: object, typed: str) -> list[str]:
     return [name for name in (*FAULTS, "all") if name.startswith(typed)]
 
 
-def fault_options(names: str) -> Callable[[Command], Command]:
+def fault_options[Command: Callable[..., Any]](names: str) -> Callable[[Command], Command]:
     return options(
         click.option(
             "--fault", "faults", multiple=True, metavar="NAME", shell_complete=_faults, help=names
@@ -151,7 +154,7 @@ def has_colour() -> bool:
     )
 
 
-def print_lines(lines: Iterable["Pieces"]) -> None:
+def print_lines(lines: Iterable[Pieces]) -> None:
     from replayscope.core.json_values import chunks
 
     if has_colour():

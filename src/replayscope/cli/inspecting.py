@@ -29,7 +29,7 @@ if TYPE_CHECKING:
 _MOMENTS = "N frames (-1 is the last), an ISO time, +90s, cursor:VALUE, message:SEQ or turn:N"
 
 
-def _mention_damage(history: "History") -> None:
+def _mention_damage(history: History) -> None:
     from replayscope.present.overview import damage_in
 
     for sentence in damage_in(history):
@@ -102,7 +102,7 @@ def show(
     print_lines(plain.entry_lines(entries, full=full, colour=has_colour()))
 
 
-def _print_changes(history: "History", frame: int, *, full: bool, as_json: bool) -> None:
+def _print_changes(history: History, frame: int, *, full: bool, as_json: bool) -> None:
     from replayscope.present.explorer.files import ChangedFiles
     from replayscope.present.media import plain
 
@@ -117,7 +117,7 @@ def _print_changes(history: "History", frame: int, *, full: bool, as_json: bool)
         say("These are the edits, writes and patches. What a shell command changed is not known.")
 
 
-def _sides(specs: tuple[str, str], sessions: tuple[str, ...]) -> list["Snapshot"]:
+def _sides(specs: tuple[str, str], sessions: tuple[str, ...]) -> list[Snapshot]:
     """A file is loaded once, so that two moments of it are two moments of one history."""
     loaded: dict[tuple[str, str | None], History] = {}
     snapshots = []

@@ -20,7 +20,7 @@ def has_terminal() -> bool:
     return all(stream.isatty() for stream in (sys.stdin, sys.stdout, sys.stderr))
 
 
-def run_app(opening: "Opening") -> None:
+def run_app(opening: Opening) -> None:
     from replayscope.tui.app import ReplayscopeApp
 
     app = ReplayscopeApp(opening)
@@ -40,20 +40,20 @@ def take_keyboard() -> io.BufferedReader | None:
     return pipe
 
 
-def watch_live(live: "LiveHistory", *, leave_when_done: bool) -> None:
+def watch_live(live: LiveHistory, *, leave_when_done: bool) -> None:
     from replayscope.tui.feeds import LiveFeed
 
     run_app(LiveFeed(live, leave_when_done=leave_when_done))
 
 
-def compare(diff: "Diff", first: str, second: str) -> None:
+def compare(diff: Diff, first: str, second: str) -> None:
     from replayscope.tui.comparison import Comparison
 
     take_keyboard()
     run_app(Comparison(diff, first, second))
 
 
-def present(live: "LiveHistory", *, plain: bool, leave_when_done: bool = True) -> None:
+def present(live: LiveHistory, *, plain: bool, leave_when_done: bool = True) -> None:
     with live, suppress(KeyboardInterrupt):
         say(f"{'resuming' if live.resumed_after else 'recording to'} {live.path}")
         if plain or not has_terminal():
@@ -62,7 +62,7 @@ def present(live: "LiveHistory", *, plain: bool, leave_when_done: bool = True) -
             watch_live(live, leave_when_done=leave_when_done)
 
 
-def _print_news(live: "LiveHistory") -> None:
+def _print_news(live: LiveHistory) -> None:
     from replayscope.present.feed import Narrator
 
     feed, told = Narrator(live, live.resumed_after), None

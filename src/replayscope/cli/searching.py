@@ -27,7 +27,7 @@ _NO_HIT = 1
 _FIELDS = ("session_id", "thread_id", "turn_id", "frame", "role", "type", "excerpt", "moment")
 
 
-def _lines(matches: list["Match"], words: list[str]) -> Iterator["Pieces"]:
+def _lines(matches: list[Match], words: list[str]) -> Iterator[Pieces]:
     from replayscope.capture.files import printable_name
     from replayscope.present.text import inert_line
 

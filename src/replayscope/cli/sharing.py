@@ -41,7 +41,7 @@ _force_option = click.option(
 )
 
 
-def _announce(written: "Written") -> None:
+def _announce(written: Written) -> None:
     from replayscope.redaction.redactor import redaction_statement
 
     say(f"wrote {written.path} ({redaction_statement(written.secrets)})")

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from replayscope.present.text import Pieces
 
 
-def _stats_lines(summary: dict[str, Any]) -> Iterator["Pieces"]:
+def _stats_lines(summary: dict[str, Any]) -> Iterator[Pieces]:
     from replayscope.present.statistics import summary_rows
     from replayscope.present.text import inert_line
 
@@ -39,7 +39,7 @@ def _groups(_context: object, _option: object, typed: str) -> list[str]:
     return [name for name in GROUPS if name.startswith(typed)]
 
 
-def _aligned(rows: Sequence[tuple[str, list[str]]]) -> Iterator["Pieces"]:
+def _aligned(rows: Sequence[tuple[str, list[str]]]) -> Iterator[Pieces]:
     """Each row has a look. The first is the headings."""
     from rich.cells import cell_len
 
@@ -53,7 +53,7 @@ def _aligned(rows: Sequence[tuple[str, list[str]]]) -> Iterator["Pieces"]:
         yield [(rows[number][0] if number else "bold", (cells[0] + gaps[0] + rest).rstrip())]
 
 
-def _tell_of_trouble(scans: Sequence["rs.Scan"]) -> None:
+def _tell_of_trouble(scans: Sequence[rs.Scan]) -> None:
     for sentence in (each for scan in scans for each in scan.damage):
         say(sentence)
     complain(failure.message for scan in scans for failure in scan.errors)

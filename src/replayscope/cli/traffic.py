@@ -48,7 +48,7 @@ def _run_command(words: tuple[str, ...], variables: dict[str, str]) -> int:
     return status if status >= 0 else 128 - status
 
 
-def _serve(server: "Recording", command: tuple[str, ...]) -> int:
+def _serve(server: Recording, command: tuple[str, ...]) -> int:
     """Returns the command's status or, with none, 0 once it is stopped."""
     server.start()
     try:

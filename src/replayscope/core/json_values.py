@@ -3,13 +3,12 @@
 import re
 from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
 
 from replayscope.core.wording import clip
 
-T = TypeVar("T")
 Object = dict[str, Any]
 
 MAX_DEPTH = 200
@@ -36,7 +35,7 @@ def repair(data: bytes | msgspec.Raw) -> bytes:
     return _ESCAPE.sub(lambda found: rb"\ufffd" if found[1] else found[0], text)
 
 
-def decode_repairing(decode: Callable[[Any], T], data: bytes | msgspec.Raw) -> T:
+def decode_repairing[T](decode: Callable[[Any], T], data: bytes | msgspec.Raw) -> T:
     try:
         return decode(data)
     except msgspec.ValidationError:
@@ -83,7 +82,7 @@ def pretty(value: Any) -> str:
     return msgspec.json.format(dumps(value)).decode()
 
 
-def chunks(items: Iterable[T], size: int) -> Iterator[list[T]]:
+def chunks[T](items: Iterable[T], size: int) -> Iterator[list[T]]:
     rest = iter(items)
     return iter(lambda: list(islice(rest, size)), [])
 

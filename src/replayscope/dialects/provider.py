@@ -180,7 +180,7 @@ class Provider(Dialect):
         self.final = None
         return [*events, Update(prompts, running, model_calls=self.model_calls())]
 
-    def continue_from(self, other: "Provider") -> None:
+    def continue_from(self, other: Provider) -> None:
         """Take over what another decoder of the same stream has been told."""
         self._prompts, other._prompts = other._prompts, []
         self._name, other._name, self.final = other._name, "taken", other.final

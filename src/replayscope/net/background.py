@@ -6,13 +6,10 @@ from collections.abc import Callable, Coroutine, Generator
 from concurrent.futures import Future, wait
 from contextlib import suppress
 from functools import wraps
-from typing import Any, Generic, ParamSpec, Self, TypeVar
-
-T = TypeVar("T")
-P = ParamSpec("P")
+from typing import Any, Self
 
 
-class Job(Generic[T]):
+class Job[T]:
     def __init__(self, work: Coroutine[Any, Any, T]) -> None:
         self.future: Future[T | None] = Future()
         """Ends with the result, or with None if the job was stopped."""
@@ -42,7 +39,7 @@ class Job(Generic[T]):
         wait([self.future])
 
 
-def blocking(function: Callable[P, Coroutine[Any, Any, T]]) -> Callable[P, T]:
+def blocking[**P, T](function: Callable[P, Coroutine[Any, Any, T]]) -> Callable[P, T]:
     """The same function for callers that do not await."""
 
     @wraps(function)

@@ -8,7 +8,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mappin
 from contextlib import asynccontextmanager, contextmanager, suppress
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 from urllib.parse import quote
 
 import httpx
@@ -27,7 +27,6 @@ from replayscope.ingest.recorder import Recorder
 from replayscope.net.policy import Ending, Streak
 from replayscope.net.settings import Settings, is_loopback
 
-T = TypeVar("T")
 Params = Mapping[str, Any]
 notices = logging.getLogger("replayscope")
 """Unless a program says otherwise, Python prints these on stderr."""
@@ -83,7 +82,7 @@ def open_http(base_url: str, **options: Any) -> httpx.AsyncClient:
         trouble = f"the certificates in SSL_CERT_FILE or SSL_CERT_DIR: {error.strerror or error}"
     except ImportError:
         trouble = "a SOCKS proxy without `pip install socksio`; or unset ALL_PROXY, HTTPS_PROXY"
-    except (ValueError, httpx.InvalidURL):
+    except ValueError, httpx.InvalidURL:
         # What is wrong is not repeated, in case a proxy's URL holds a password.
         trouble = (
             "an entry in HTTP_PROXY, HTTPS_PROXY, ALL_PROXY or NO_PROXY. A proxy must be an "
@@ -210,7 +209,7 @@ class Client:
     async def get(self, path: str, params: Params | None = None) -> Answer:
         return await self.persist(lambda: self.ask(path, params))
 
-    async def persist(self, request: Callable[[], Awaitable[T]]) -> T:
+    async def persist[T](self, request: Callable[[], Awaitable[T]]) -> T:
         """Repeat a request for as long as the policy thinks that its failure may clear."""
         streak = Streak()
         while True:
@@ -224,7 +223,7 @@ class Client:
             streak = resume.streak
             await asyncio.sleep(resume.delay)
 
-    async def first_found(self, requests: Sequence[Callable[[], Awaitable[T]]], what: str) -> T:
+    async def first_found[T](self, requests: Sequence[Callable[[], Awaitable[T]]], what: str) -> T:
         """Each generation has routes of its own, so the one that exists tells which it is."""
         for request in requests:
             try:

@@ -115,7 +115,7 @@ class Settings:
         scope_user: str | None = None,
         policy: Policy | None = None,
         moved: bool = False,
-    ) -> "Settings":
+    ) -> Settings:
         """Fill in from the environment what was not given."""
         url = (base_url or os.environ.get("NVOKEN_BASE_URL") or "").strip()
         if not url:

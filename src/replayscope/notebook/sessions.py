@@ -61,7 +61,7 @@ class SessionTable(Painted):
 class SessionExplorer(ipywidgets.VBox):  # type: ignore[misc]
     """Sessions, the most troubled first. `explorer` is that of the one last opened."""
 
-    def __init__(self, source: "Scan | LiveSessions") -> None:
+    def __init__(self, source: Scan | LiveSessions) -> None:
         self._source = source
         self.explorer: Explorer | None = None
         listed = (
@@ -117,7 +117,7 @@ class SessionExplorer(ipywidgets.VBox):  # type: ignore[misc]
 
 
 def explore(
-    source: "History | Snapshot | Scan | LiveSessions | StrPath",
+    source: History | Snapshot | Scan | LiveSessions | StrPath,
 ) -> Explorer | SessionExplorer:
     """The widget for a history, live or not, a moment or a file; or the list of many sessions."""
     if isinstance(source, Snapshot):

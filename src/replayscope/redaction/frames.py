@@ -28,7 +28,7 @@ _QUOTE, _BRACE, _BRACKET = _OPENINGS = b'"{['
 
 
 class _Field(Struct):
-    inner: dict[str, "_Field"] = {}
+    inner: dict[str, _Field] = {}
     role: Literal["content", "structure", "fragment", "echo"] = "content"
 
 

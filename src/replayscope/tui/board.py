@@ -129,7 +129,7 @@ def of_files(sessions: FolderSessions) -> Watching:
     return Watching(sessions, lambda key: FileFeed(*file_and_session(key)))
 
 
-def of_server(sessions: "LiveSessions", *, leave_when_done: bool = False) -> Watching:
+def of_server(sessions: LiveSessions, *, leave_when_done: bool = False) -> Watching:
     """A session is read from its recording, so opening and leaving it disturbs nothing."""
     return Watching(
         sessions,

@@ -36,7 +36,7 @@ class Feed:
     def state(self) -> tuple[Tone, str]:
         return "muted", "end"
 
-    def choices(self) -> "Choices | None":
+    def choices(self) -> Choices | None:
         """Sessions to choose between, once the input has turned out to hold several."""
         return None
 
@@ -115,7 +115,7 @@ class FileFeed(Feed):
 
 
 class LiveFeed(Feed):
-    def __init__(self, live: "LiveHistory", *, leave_when_done: bool = False) -> None:
+    def __init__(self, live: LiveHistory, *, leave_when_done: bool = False) -> None:
         super().__init__(live)
         self._live, self._leave_when_done = live, leave_when_done
 

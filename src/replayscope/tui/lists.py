@@ -27,12 +27,12 @@ class RowList(ScrollView, can_focus=True):
     ]
 
     class Chosen(Message):
-        def __init__(self, rows: "RowList", index: int, *, clicked: bool = False) -> None:
+        def __init__(self, rows: RowList, index: int, *, clicked: bool = False) -> None:
             super().__init__()
             self.rows, self.index, self.clicked = rows, index, clicked
 
         @property
-        def control(self) -> "RowList":
+        def control(self) -> RowList:
             return self.rows
 
     def __init__(self, *, id: str) -> None:

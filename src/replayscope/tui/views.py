@@ -88,7 +88,7 @@ class FilesView:
 class _Later:
     """One row, made if it comes on screen."""
 
-    def __init__(self, make: "partial[Pieces]") -> None:
+    def __init__(self, make: partial[Pieces]) -> None:
         self._make = make
 
     def __len__(self) -> int:

@@ -1,14 +1,12 @@
 """What a report is made of. Its text is raw: each renderer makes it inert."""
 
 from collections.abc import Callable, Iterable, Sequence
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from replayscope.core.diff.align import Words
 from replayscope.present.conversation.entry import Entry
 from replayscope.present.text import Tone
 from replayscope.present.waterfall import Bar
-
-T = TypeVar("T")
 
 
 class Phrase(NamedTuple):
@@ -86,7 +84,7 @@ def phrases(sentence: Sentence) -> list[Phrase]:
     return [Phrase(each) if isinstance(each, str) else each for each in sentence]
 
 
-def kept(items: Sequence[T], most: int, weight: Callable[[T], int] = lambda _: 0) -> list[T]:
+def kept[T](items: Sequence[T], most: int, weight: Callable[[T], int] = lambda _: 0) -> list[T]:
     """The weightiest and then the latest, in their order."""
     if len(items) <= most:
         return list(items)

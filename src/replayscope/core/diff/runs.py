@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from itertools import zip_longest
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import msgspec
 
@@ -22,7 +22,6 @@ from replayscope.core.model.events import Message
 from replayscope.core.query.snapshot import Snapshot
 from replayscope.core.query.turns import Turn
 
-T = TypeVar("T")
 _canonical = msgspec.json.Encoder(order="sorted").encode
 
 
@@ -54,7 +53,7 @@ def _parts(snapshot: Snapshot) -> list[_TurnMessages]:
     return [part for part in parts.values() if part.turn or part.said]
 
 
-def _pair(
+def _pair[T](
     left: Sequence[T], right: Sequence[T], keys: Sequence[Callable[[T], Hashable]]
 ) -> Iterator[tuple[T | None, T | None]]:
     """Align by the strictest key, then what is left over by each looser one."""

@@ -7,7 +7,7 @@ thread that looks no further than `count` needs no lock and never sees half a fr
 from array import array
 from bisect import bisect_right, insort
 from datetime import datetime
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from replayscope.core.json_values import Object
 from replayscope.core.model.events import Change, Compaction, Message, ModelCall, Thread
@@ -27,10 +27,8 @@ from replayscope.core.model.frames import FrameStore
 from replayscope.core.model.state import StateVersion
 from replayscope.core.model.traits import Patience, Traits
 
-Span = TypeVar("Span", PreviewLog, Draft)
 
-
-class Spans(Generic[Span]):
+class Spans[Span: (PreviewLog, Draft)]:
     """Facts that begin and end. Finds those alive at a frame without a scan from the start."""
 
     def __init__(self) -> None:

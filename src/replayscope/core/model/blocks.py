@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 from contextlib import suppress
 from functools import lru_cache
-from typing import Any, NamedTuple, TypeVar, cast
+from typing import Any, NamedTuple, cast
 
 import msgspec
 from msgspec import Raw
@@ -14,7 +14,6 @@ from replayscope.core.json_values import UNDECODABLE, Object, decode_repairing, 
 HUGE = 2**18
 """The size from which a screen that shows only a block's start must not work on all of it."""
 _MOST_CACHED = 12 * 2**20
-Reading = TypeVar("Reading", bound=Callable[..., Any])
 _TEXT_BLOCKS = re.compile(rb'\[\s*\{\s*"(?:type"\s*:\s*")?text"').match
 _STRING = re.compile(b'"').match
 _SERVER_ERROR = re.compile(rb'"type"\s*:\s*"\w+_error"').search
@@ -162,7 +161,7 @@ def bodies_once(content: bytes) -> list[Body]:
     return found
 
 
-def cached_by_content(count: int) -> Callable[[Reading], Reading]:
+def cached_by_content[Reading: Callable[..., Any]](count: int) -> Callable[[Reading], Reading]:
     """Like `lru_cache`, for a function of a message's bytes. It keeps only a few huge ones."""
 
     def decorate(function: Reading) -> Reading:

@@ -23,7 +23,7 @@ _OPEN_STATUSES = PARKED_STATUSES | {"queued", "running"}
 class Place(NamedTuple):
     """Where a message stands that does not go last: behind another, among others of any rank."""
 
-    after: "Message | None"
+    after: Message | None
     rank: float = 0
 
 
@@ -274,7 +274,7 @@ class State(Struct):
 class Several(Struct):
     """One frame that means several things, or nothing."""
 
-    events: Sequence["Event"] = ()
+    events: Sequence[Event] = ()
     session_id: str | None = None
     time: datetime | None = None
 

@@ -53,7 +53,7 @@ class PreviewLog(Struct, gc=False, eq=False):
     end_reason: EndReason | None = None
     saved_as: Message | None = None
     buffer: bytearray = field(default_factory=bytearray)
-    fragment_ends: "array[int]" = field(default_factory=partial(array, "I"))
+    fragment_ends: array[int] = field(default_factory=partial(array, "I"))
     runs: list[tuple[int, int, int]] = field(default_factory=list)
     """Consecutive fragments: the first one's frame, the fragments before it, and how many."""
 

@@ -70,7 +70,7 @@ class Batch(Struct):
         told = (self.ids.get(index), arrived, self.origins.get(index))
         return Frame(number, self.events[index], self.data(index), *told)
 
-    def select(self, indexes: Sequence[int]) -> "Batch":
+    def select(self, indexes: Sequence[int]) -> Batch:
         return Batch(
             [self.events[index] for index in indexes],
             [self.payloads[index] for index in indexes],

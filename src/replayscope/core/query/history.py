@@ -22,7 +22,7 @@ class History:
 
     may_grow = False
 
-    def __init__(self, facts: "Ledger | History", source: str = "") -> None:
+    def __init__(self, facts: Ledger | History, source: str = "") -> None:
         """Given another history, this is a second view of the same frames."""
         self.ledger: Ledger = facts.ledger if isinstance(facts, History) else facts
         ledger = self.ledger

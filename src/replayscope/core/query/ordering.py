@@ -4,21 +4,20 @@ from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 from operator import itemgetter
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 from replayscope.core.fold.ledger import Ledger
 from replayscope.core.model.events import Message
 from replayscope.core.model.facts import NEVER, TurnLog, frame_of, stamped_by
 from replayscope.core.query.catch_up import Stretch
 
-T = TypeVar("T")
-Place = tuple[Any, int, int, T]
+type Place[T] = tuple[Any, int, int, T]
 """What an item sorts by, the stamp from which it stands there, the one until which, and itself."""
 _BRANCHES = 48
 _STRETCHES_KEPT = 4
 
 
-class Lineup(Generic[T]):
+class Lineup[T]:
     """Items that come and go. Finds the nth at any stamp by descending a tree of sorted stamps."""
 
     def __init__(self, places: list[Place[T]]) -> None:
@@ -49,7 +48,7 @@ class Lineup(Generic[T]):
         return [place for place in last if place[1] <= stamp < place[2]][number]
 
 
-class Standing(Generic[T]):
+class Standing[T]:
     """A lineup at one stamp, read like a list."""
 
     def __init__(self, lineup: Lineup[T], stamp: int) -> None:

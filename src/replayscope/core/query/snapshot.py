@@ -6,7 +6,7 @@ from contextlib import suppress
 from datetime import datetime
 from functools import cached_property
 from itertools import islice
-from typing import Any, NamedTuple, Protocol, TypeVar, overload
+from typing import Any, NamedTuple, Protocol, overload
 
 from msgspec import Struct, structs
 
@@ -28,8 +28,6 @@ from replayscope.core.query.catch_up import CatchUps, Row, saved_time
 from replayscope.core.query.ordering import Ordering, Standing, turn_key
 from replayscope.core.query.turns import Turn, retries, since_reopening, turn_from
 
-T = TypeVar("T")
-
 
 class Moment(NamedTuple):
     """After `frame` frames and, if reconstructed, `row` rows of the catch-up that follows."""
@@ -49,7 +47,7 @@ class Preview(Struct, frozen=True):
     tool_name: str | None = None
 
 
-class View(Sequence[T]):
+class View[T](Sequence[T]):
     """The first items of a list that only grows, read like a list of its own."""
 
     def __init__(self, items: Any, length: int, present: Callable[[Any], T] | None):

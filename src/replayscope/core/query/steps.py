@@ -2,17 +2,14 @@
 
 from collections.abc import Iterator, Sequence
 from datetime import datetime
-from typing import TypeVar
 
 from replayscope.core.fold.ledger import Ledger
 from replayscope.core.model.events import Change, Message, ModelCall
 from replayscope.core.model.facts import Draft, Mark, PreviewLog, StepKind, Withdrawn, stamped_by
 from replayscope.core.model.findings import Finding
 
-T = TypeVar("T")
 
-
-def _of(facts: Sequence[T], first: int, last: int) -> list[T]:
+def _of[T](facts: Sequence[T], first: int, last: int) -> list[T]:
     return list(facts[stamped_by(facts, first - 1) : stamped_by(facts, last)])
 
 

@@ -51,7 +51,7 @@ class _Chunk(Struct, gc=False, rename="camel"):
     response_id: str | None = None
     model_version: str | None = None
     error: Any = None
-    response: "_Chunk | None" = None
+    response: _Chunk | None = None
     """The Code Assist API wraps each chunk."""
 
 

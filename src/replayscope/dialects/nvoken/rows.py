@@ -88,7 +88,7 @@ class _Result(Struct):
     turn: _Turn | None = None
     messages: list[_Message] | None = None
     new_messages: list[_Message] | None = None
-    result: "_Result | None" = None
+    result: _Result | None = None
 
 
 class _List(Struct):

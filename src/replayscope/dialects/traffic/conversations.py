@@ -25,7 +25,7 @@ class Gist(NamedTuple):
     calls: tuple[str, ...]
     others: int = 0
 
-    def restates(self, answer: "Gist") -> bool:
+    def restates(self, answer: Gist) -> bool:
         """Clients drop an answer's thoughts, add its opening, or send its calls one by one."""
         if self.calls and answer.calls:
             return not set(self.calls).isdisjoint(answer.calls)
@@ -87,7 +87,7 @@ class Asked:
 
 class Dialogue(Struct, eq=False):
     id: str
-    rounds: list["Round"] = field(default_factory=list)
+    rounds: list[Round] = field(default_factory=list)
     parent_id: str | None = None
     briefing: int = 0
     """A hash of its latest instructions."""

@@ -33,7 +33,7 @@ class Question(NamedTuple):
     query: dict[str, list[str]]
     body: Any
 
-    def has_path_of(self, asked: "Question") -> bool:
+    def has_path_of(self, asked: Question) -> bool:
         """The recorded one may begin with the upstream's own path."""
         return self.method == asked.method and self.path.endswith(asked.path.removeprefix("/v1"))
 

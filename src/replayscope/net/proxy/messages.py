@@ -1,8 +1,8 @@
 """A request and its answer, as they pass between the parts of the proxy."""
 
-import sys
 import zlib
 from collections.abc import AsyncGenerator, Awaitable, Callable
+from compression import zstd
 from typing import NamedTuple
 
 import brotli
@@ -10,11 +10,6 @@ import brotli
 from replayscope.core.json_values import dumps
 from replayscope.framing.framing import MAX_FRAME_BYTES
 from replayscope.net.servers.hosting import Refusal
-
-if sys.version_info >= (3, 14):
-    from compression import zstd
-else:
-    from backports import zstd
 
 Headers = list[tuple[bytes, bytes]]
 """With their names in lower case."""
@@ -44,7 +39,7 @@ class Asking(NamedTuple):
 class Answering(NamedTuple):
     status: int
     headers: Headers
-    chunks: AsyncGenerator[bytes, None]
+    chunks: AsyncGenerator[bytes]
     """Raises `Hangup` where the connection is to be cut."""
 
 
@@ -65,7 +60,7 @@ def decoder_for(headers: Headers) -> Callable[[bytes], bytes]:
         try:
             if decode and len(plain := decode(chunk)) <= MAX_FRAME_BYTES:
                 return plain
-        except (zlib.error, brotli.error, zstd.ZstdError, EOFError):
+        except zlib.error, brotli.error, zstd.ZstdError, EOFError:
             pass
         raise ValueError(f"its body cannot be read as {name.decode('latin-1')}")
 
@@ -78,7 +73,7 @@ def refusing(refusal: Refusal) -> Answering:
     body = dumps({"type": "error", "error": {"type": refusal.code, **said}, **said})
     told = {"content-type": "application/json", "content-length": str(len(body))} | refusal.headers
 
-    async def chunks() -> AsyncGenerator[bytes, None]:
+    async def chunks() -> AsyncGenerator[bytes]:
         yield body
 
     return Answering(

@@ -83,7 +83,7 @@ class Replayer:
 
     async def _chunks(
         self, exchange: RecordedExchange, began: float, fault: str | None, dice: Dice
-    ) -> AsyncGenerator[bytes, None]:
+    ) -> AsyncGenerator[bytes]:
         last = dice.random.randrange(len(exchange.pieces)) if fault else None
         after = exchange.answered_after
         for number, (after, piece) in enumerate(exchange.pieces):

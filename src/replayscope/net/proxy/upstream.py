@@ -69,7 +69,7 @@ class Upstream:
         await self._http.aclose()
 
 
-async def _chunks(response: httpx.Response) -> AsyncGenerator[bytes, None]:
+async def _chunks(response: httpx.Response) -> AsyncGenerator[bytes]:
     try:
         yield b""  # Once begun, closing this closes the connection.
         async for chunk in response.aiter_raw():

@@ -35,7 +35,7 @@ class Faults:
     retry_after: int = 1
 
     @classmethod
-    def named(cls, names: Iterable[str], **settings: float) -> "Faults":
+    def named(cls, names: Iterable[str], **settings: float) -> Faults:
         kinds = {name.strip() for given in names for name in given.split(",")}
         if unknown := kinds - {*FAULTS, "all"}:
             raise ReplayscopeError(
@@ -52,7 +52,7 @@ class Dice:
         self._throws = 0
         self.random = Random(f"{faults.seed} {name}")
 
-    def fork(self) -> "Dice":
+    def fork(self) -> Dice:
         self._throws += 1
         return Dice(self.faults, f"{self._name} {self._throws}")
 

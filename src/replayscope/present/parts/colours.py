@@ -63,7 +63,7 @@ def _lines(lines: Iterator[Pieces]) -> Pieces:
 
 
 @lru_cache(maxsize=64)
-def _lexer(language: str) -> "Lexer | None":
+def _lexer(language: str) -> Lexer | None:
     from pygments.lexers import find_lexer_class, get_all_lexers
 
     for name, aliases, patterns, _ in get_all_lexers(plugins=False):
@@ -168,7 +168,7 @@ def _after(style_before: str, code: str) -> tuple[str, str]:
     return str(decoder.style), _ansi_look(decoder.style)
 
 
-def _ansi_look(style: "Style") -> str:
+def _ansi_look(style: Style) -> str:
     from rich.color import ColorSystem
 
     colour = style.bgcolor or style.color

@@ -29,7 +29,7 @@ class Part(NamedTuple):
     data: str = ""
     """An image, in base64."""
 
-    def in_full(self) -> "Part":
+    def in_full(self) -> Part:
         """Huge JSON is indented only now."""
         is_packed = self.kind == "json" and len(self.text) > HUGE
         return self._replace(text=indented(self.text)) if is_packed else self

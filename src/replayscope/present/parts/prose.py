@@ -35,10 +35,10 @@ class Node(Struct):
     kind: NodeKind
     detail: Any = None
     """A heading's level, a list's or an item's number, a table's alignments, or code's language."""
-    children: list["Node"] = field(default_factory=list)
+    children: list[Node] = field(default_factory=list)
     pieces: Pieces = field(default_factory=list)
 
-    def marked_items(self, bullet: str) -> list[tuple[str, "Node"]]:
+    def marked_items(self, bullet: str) -> list[tuple[str, Node]]:
         return [
             (bullet if item.detail is None else f"{item.detail}. ", item) for item in self.children
         ]

@@ -1,7 +1,7 @@
 """The routes of the replay server: scripts, served as the API of one generation."""
 
 from collections.abc import AsyncIterator, Callable, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 from starlette.requests import Request
 from starlette.responses import Response, StreamingResponse
@@ -26,8 +26,6 @@ from replayscope.net.servers.hosting import (
 from replayscope.net.servers.nvoken.playback import Playback, PlayedTurn
 from replayscope.net.servers.nvoken.script import Script
 from replayscope.net.servers.nvoken.streams import Stream
-
-T = TypeVar("T")
 
 
 class ReplayServer(Hosted):
@@ -237,7 +235,7 @@ def _limit(request: Request) -> int | None:
     return None if given is None else int(given)
 
 
-def _listing(request: Request, rows: Sequence[T], spell: Callable[[T], Any]) -> Object:
+def _listing[T](request: Request, rows: Sequence[T], spell: Callable[[T], Any]) -> Object:
     cursor = request.query_params.get("cursor", "list-0").removeprefix("list-")
     if not (cursor.isascii() and cursor.isdigit() and len(cursor) < 12):
         raise invalid("the cursor is not one of this list's")
