@@ -17,6 +17,8 @@ from replayscope.core.model.facts import PreviewLog
 from replayscope.core.query.history import History
 from replayscope.core.query.search import Hit, Query, may_match, search, vocabulary
 from replayscope.core.query.threads import thread_of_turn
+lazy from replayscope.ingest.loading import read_sessions
+lazy from replayscope.present.overview import damage_in
 
 _KIND = "words"
 _BEFORE, _LENGTH = 40, 140
@@ -88,9 +90,6 @@ _Done = tuple[Searched, list[tuple[list[Stamp | None], bytes]]]
 
 
 def _work(task: Files, text: str, known: frozenset[str]) -> _Done:
-    from replayscope.ingest.loading import read_sessions
-    from replayscope.present.overview import damage_in
-
     query, found, entries = (
         Query(text),
         Searched([], [], []),

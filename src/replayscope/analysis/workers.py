@@ -6,6 +6,8 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, Executor, as_completed
 from typing import NamedTuple
 
+lazy import loky
+
 from replayscope.core.errors import ReplayscopeError
 from replayscope.present.progress import progress_bar
 
@@ -87,7 +89,6 @@ def _run[T](
 
 
 def _local_workers(count: int) -> Executor:
-    import loky  # Unlike multiprocessing, it never runs the caller's script again.
-
+    # Unlike multiprocessing, loky never runs the caller's script again.
     pool: Executor = loky.get_reusable_executor(count, timeout=30, env={"POLARS_MAX_THREADS": "1"})
     return pool

@@ -21,6 +21,7 @@ from replayscope.core.errors import ReplayscopeError
 from replayscope.core.json_values import Object
 from replayscope.core.times import iso
 from replayscope.core.wording import clip, count_of, span_text
+lazy from replayscope.present.media import html
 
 Sessions = Scan | StrPath | Sequence[StrPath]
 _TONES = {"worse": "error", "better": "good", "unclear": "muted"}
@@ -89,8 +90,6 @@ class SetComparison:
         return f"<Comparison of {self.title}: {len(self.worse)} worse>"
 
     def _repr_html_(self) -> str:
-        from replayscope.present.media import html
-
         (_, heads), *rows = self.rows()
         drawn = [
             (tone, cells, _bar(self[cells[0]]), self[cells[0]].examples) for tone, cells in rows

@@ -1,6 +1,7 @@
 """Histories, snapshots, diffs and findings, which can show themselves."""
 
-from typing import TYPE_CHECKING
+lazy import altair as alt
+lazy import polars as pl
 
 from replayscope.capture.files import StrPath, naming
 from replayscope.core.diff import diff as core_diff
@@ -18,18 +19,13 @@ from replayscope.present.conversation.conversation import Conversation
 from replayscope.present.media import plain
 from replayscope.present.text import inert_line, joined
 from replayscope.present.waterfall import waterfall
-
-if TYPE_CHECKING:
-    import altair as alt
-    import polars as pl
-
-    from replayscope.analysis.tables import HistoryTables
+lazy from replayscope.analysis.charts import waterfall_chart
+lazy from replayscope.analysis.tables import HistoryTables
+lazy from replayscope.present.media import html
 
 
 class Findings(list[Finding]):
     def _repr_html_(self) -> str:
-        from replayscope.present.media import html
-
         return html.styled(html.findings_html(self))
 
 
@@ -55,8 +51,6 @@ class Snapshot(core_snapshot.Snapshot):
         return plain.as_text(plain.entry_lines(Conversation(self.history, self).entries()))
 
     def _repr_html_(self) -> str:
-        from replayscope.present.media import html
-
         return html.styled(html.conversation_html(self.history, Conversation(self.history, self)))
 
 
@@ -77,16 +71,12 @@ class History(core_history.History):
         return self.at().search(query)
 
     def table(self, name: str) -> pl.DataFrame:
-        from replayscope.analysis.tables import HistoryTables
-
         if self._tables is None or self._tables.frames != len(self):
             self._tables = HistoryTables(self)
         return self._tables.table(name)
 
     def waterfall(self, turn: int) -> alt.Chart:
         """A chart of the Nth turn: its queueing, attempts, previews and tool calls in time."""
-        from replayscope.analysis.charts import waterfall_chart
-
         last = self.at()
         if not 1 <= turn <= len(last.turns):
             raise ReplayscopeError(f"there is no turn {turn}: there are {len(last.turns)}")
@@ -101,8 +91,6 @@ class History(core_history.History):
         return f"<History {self._title()}>"
 
     def _repr_html_(self) -> str:
-        from replayscope.present.media import html
-
         last, findings = self.at(), self.findings
         statuses, calls = [turn.status for turn in last.turns], last.model_calls
         facts = html.facts_html(overview.facts(statuses, calls, len(last.messages), findings))
@@ -121,8 +109,6 @@ class Diff(core_diff.Diff):
         return plain.as_text(plain.diff_lines(self, 50))
 
     def _repr_html_(self) -> str:
-        from replayscope.present.media import html
-
         return html.styled(html.diff_html(self, 50, 3000))
 
 

@@ -26,6 +26,7 @@ from replayscope.net.nvoken.listing import Filters, Listed, list_sessions
 from replayscope.net.policy import Policy
 from replayscope.net.settings import Secret, Settings
 from replayscope.net.watcher import Status, Watcher
+lazy from replayscope.present.progress import progress_bar
 
 _POLL_SECONDS = 0.02
 
@@ -211,8 +212,6 @@ async def adrain_all(
     **server: Unpack[Server],
 ) -> list[Drained]:
     """Drain many sessions at once into a folder. A failure is in its result's `error`."""
-    from replayscope.present.progress import progress_bar
-
     ids = [each if isinstance(each, str) else each.id for each in session_ids]
     with progress_bar("Draining", len(set(ids)), wanted=progress) as advance:
         settings = settings_of(server)

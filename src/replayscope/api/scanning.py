@@ -16,6 +16,7 @@ from replayscope.api.times import instant, zone_named
 from replayscope.capture.files import StrPath, printable_name
 from replayscope.core.errors import ReplayscopeError
 from replayscope.present.statistics import group_table, summary_rows
+lazy from replayscope.present.media import html
 
 
 class Stats(dict[str, Any]):
@@ -24,8 +25,6 @@ class Stats(dict[str, Any]):
     by: str | None = None
 
     def _repr_html_(self) -> str:
-        from replayscope.present.media import html
-
         if self.by is None:
             return html.styled(html.columns_html("", {"all": summary_rows(self)}))
         heads, *rows = group_table(self.by, self)

@@ -31,6 +31,10 @@ from replayscope.present.media import markdown
 from replayscope.present.overview import damage_in
 from replayscope.redaction.redactor import Redactor, redaction_statement
 from replayscope.redaction.vault import without_padding
+lazy from replayscope.analysis.datasets import is_our_table, write_dataset
+lazy from replayscope.analysis.scan import Scan
+lazy from replayscope.analysis.schemas import TABLES
+lazy from replayscope.present.web.page import check_size, replay_page
 
 FORMATS = ("parquet", "csv", "markdown", "sse", "recording", "replies", "html")
 Exportable = StrPath | core.History
@@ -111,8 +115,6 @@ def _write_page(
     images: bool,
     force: bool,
 ) -> Written:
-    from replayscope.present.web.page import check_size, replay_page
-
     check_size(Window(history, bounds))
     window = Window(redactor.redact(history) if redactor else history, bounds)
     images = images or not redactor
@@ -133,10 +135,6 @@ def _write_tables(
     executor: Executor | None,
     force: bool,
 ) -> tuple[list[str], list[str]]:
-    from replayscope.analysis.datasets import is_our_table, write_dataset
-    from replayscope.analysis.scan import Scan
-    from replayscope.analysis.schemas import TABLES
-
     paths = [each.source if isinstance(each, core.History) else each for each in sources]
     with naming(out):  # The rows wait beside the output, where any worker can write them.
         (beside := Path(out).absolute().parent).mkdir(parents=True, exist_ok=True)

@@ -6,6 +6,8 @@ from functools import partial
 from io import FileIO
 from pathlib import Path
 
+lazy from filelock import lock_descriptor
+
 from replayscope.capture.files import CHUNK
 from replayscope.capture.output import keep_private
 from replayscope.core.errors import ReplayscopeError
@@ -15,8 +17,6 @@ from replayscope.framing.json_lines import FORMAT
 
 class RecordingFile(FileIO):
     def __init__(self, path: Path) -> None:
-        from filelock import lock_descriptor
-
         if os.fspath(path) == "-":
             raise ReplayscopeError("a recording must be a file, so that it can be resumed; not -")
         if path.exists() and not path.is_file():

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from xxhash import xxh3_128_hexdigest
+lazy import platformdirs
 
 from replayscope.capture.files import head_of
 from replayscope.capture.sub_agents.claude_code import (
@@ -52,8 +53,6 @@ class Entry(NamedTuple):
 
 
 def catalog_path() -> Path:
-    import platformdirs
-
     return platformdirs.user_cache_path("replayscope", appauthor=False) / "catalog.sqlite"
 
 

@@ -11,6 +11,8 @@ from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
+lazy from xopen import xopen
+
 from replayscope.core.errors import MixedSessionsError, ReplayscopeError
 
 StrPath = str | os.PathLike[str]
@@ -97,8 +99,6 @@ class Input:
         if not self._stream.peek(1).startswith(
             (b"{", b"[", b"data:", b"event:", b"id:", b"retry:")
         ):
-            from xopen import xopen  # Most inputs are plain, and importing it takes a while.
-
             unpacked: Any = xopen(self._raw, "rb", threads=0)  # type: ignore[call-overload]
             if isinstance(unpacked, gzip.GzipFile):  # Its own loses the end of a cut file.
                 unpacked = gzip.GzipFile(fileobj=self._raw)

@@ -7,6 +7,7 @@ from copy import copy
 from pathlib import Path
 
 import msgspec
+lazy from filelock import FileLock
 
 from replayscope.capture.files import NOTES_SUFFIX, naming
 from replayscope.capture.output import replacing
@@ -93,7 +94,5 @@ def _editing(source: str) -> Iterator[list[Annotation]]:
 
 def _locked(path: Path) -> AbstractContextManager[object]:
     """Keeps another viewer from reading the notes until ours is among them."""
-    from filelock import FileLock
-
     with naming(path):
         return FileLock(path.with_name(f".{path.name}.lock"), mode=0o600).acquire(timeout=10)

@@ -6,6 +6,9 @@ from datetime import datetime
 from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
+lazy from hashlib import sha256
+
+lazy import platformdirs
 
 from replayscope.core.json_values import Object, dumps
 from replayscope.core.model.frames import Origin
@@ -52,13 +55,9 @@ def safe_name(identifier: str) -> str:
     """A file name that no id can steer. An id that had to be altered keeps a hash of itself."""
     if re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_-]{0,99}", identifier):
         return identifier
-    from hashlib import sha256
-
     digest = sha256(identifier.encode(errors="replace")).hexdigest()[:12]
     return f"{re.sub(r'[^A-Za-z0-9_-]+', '_', identifier)[:80].strip('_-') or 'id'}.{digest}"
 
 
 def data_folder() -> Path:
-    import platformdirs
-
     return platformdirs.user_data_path("replayscope", appauthor=False) / "recordings"

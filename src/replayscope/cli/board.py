@@ -11,6 +11,11 @@ from typing import Any
 import replayscope as rs
 from replayscope.cli.common import complain, print_lines, say
 from replayscope.cli.screens import has_terminal, run_app
+lazy from replayscope.api.folder_board import FolderSessions
+lazy from replayscope.capture.files import allow_many_files
+lazy from replayscope.present.media.plain import finding_line
+lazy from replayscope.present.text import inert_line
+lazy from replayscope.tui.board import of_files, of_server
 
 
 class _Said(logging.Handler):
@@ -19,10 +24,6 @@ class _Said(logging.Handler):
 
 
 def watch_files(paths: Sequence[str]) -> None:
-    from replayscope.api.folder_board import FolderSessions
-    from replayscope.capture.files import allow_many_files
-    from replayscope.tui.board import of_files
-
     allow_many_files()
     sessions = FolderSessions(paths)
     sessions.start()
@@ -42,8 +43,6 @@ def follow_all(out: Any, *, plain: bool = False, as_json: bool = False, **option
     with sessions, suppress(KeyboardInterrupt):
         say(f"recording into {sessions.folder}")
         if has_board:
-            from replayscope.tui.board import of_server
-
             run_app(of_server(sessions, leave_when_done=bool(options.get("until_idle"))))
         while not has_board and (sessions.running or not found.empty()):
             with suppress(queue.Empty):
@@ -52,9 +51,6 @@ def follow_all(out: Any, *, plain: bool = False, as_json: bool = False, **option
 
 
 def _print(sessions: rs.LiveSessions, name: str, finding: rs.Finding, *, as_json: bool) -> None:
-    from replayscope.present.media.plain import finding_line
-    from replayscope.present.text import inert_line
-
     if as_json:
         row = {"file": str(sessions.recording_of(name)), "session_id": name} | finding.to_json()
         sys.stdout.write(json.dumps(row) + "\n")

@@ -3,12 +3,13 @@
 import os
 import sys
 from collections.abc import Callable, Iterable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
-if TYPE_CHECKING:
-    from replayscope.present.text import Pieces
+lazy from replayscope.core.json_values import chunks
+lazy from replayscope.net.servers.faults import FAULTS
+lazy from replayscope.present.text import Pieces, inert_json, inert_line
 
 FOUND_SOMETHING = 1
 TROUBLE = 2
@@ -120,8 +121,6 @@ port_option = click.option(
 
 
 def _faults(_context: object, _option: object, typed: str) -> list[str]:
-    from replayscope.net.servers.faults import FAULTS
-
     return [name for name in (*FAULTS, "all") if name.startswith(typed)]
 
 
@@ -155,8 +154,6 @@ def has_colour() -> bool:
 
 
 def print_lines(lines: Iterable[Pieces]) -> None:
-    from replayscope.core.json_values import chunks
-
     if has_colour():
         lines = ([(look, _coloured(look, text)) for look, text in line] for line in lines)
     for chunk in chunks(lines, 200):
@@ -170,8 +167,6 @@ def _coloured(look: str, text: str) -> str:
 
 
 def print_json(value: object) -> None:
-    from replayscope.present.text import inert_json
-
     sys.stdout.flush()
     sys.stdout.buffer.writelines(inert_json(value))
     sys.stdout.buffer.write(b"\n")
@@ -179,8 +174,6 @@ def print_json(value: object) -> None:
 
 
 def say(message: object) -> None:
-    from replayscope.present.text import inert_line
-
     click.echo(inert_line(str(message)), err=True)
 
 

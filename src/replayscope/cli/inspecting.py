@@ -2,7 +2,7 @@
 
 import os
 import sys
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
@@ -22,16 +22,23 @@ from replayscope.cli.common import (
     session_option,
 )
 from replayscope.core.errors import ReplayscopeError
-
-if TYPE_CHECKING:
-    from replayscope.api.history import History, Snapshot
+lazy from replayscope.api.history import History, Snapshot
+lazy from replayscope.capture.files import printable_name
+lazy from replayscope.capture.folders import expand
+lazy from replayscope.cli.screens import compare
+lazy from replayscope.core.model.findings import CODES
+lazy from replayscope.core.wording import count_of
+lazy from replayscope.present import overview
+lazy from replayscope.present.conversation.conversation import Conversation
+lazy from replayscope.present.explorer.files import ChangedFiles
+lazy from replayscope.present.media import plain
+lazy from replayscope.present.overview import damage_in
+lazy from replayscope.present.text import inert_line
 
 _MOMENTS = "N frames (-1 is the last), an ISO time, +90s, cursor:VALUE, message:SEQ or turn:N"
 
 
 def _mention_damage(history: History) -> None:
-    from replayscope.present.overview import damage_in
-
     for sentence in damage_in(history):
         say(sentence)
 
@@ -71,9 +78,6 @@ def show(
     session: str | None,
 ) -> None:
     """Print the conversation at a moment."""
-    from replayscope.present.conversation.conversation import Conversation
-    from replayscope.present.media import plain
-
     file, named = file_and_moment(file)
     history = rs.load(file, session=session)
     snapshot = history.at(named or moment)
@@ -103,9 +107,6 @@ def show(
 
 
 def _print_changes(history: History, frame: int, *, full: bool, as_json: bool) -> None:
-    from replayscope.present.explorer.files import ChangedFiles
-    from replayscope.present.media import plain
-
     files = ChangedFiles(history)
     files.read_until(frame)
     if as_json:
@@ -151,12 +152,8 @@ def diff(a: str, b: str, as_json: bool, tui: bool, sessions: tuple[str, ...]) ->
 
     Each side is FILE or FILE@MOMENT. Exits with 1 if they differ.
     """
-    from replayscope.present.media import plain
-
     found = rs.diff(*_sides((a, b), sessions))
     if tui:
-        from replayscope.cli.screens import compare
-
         compare(found, a, b)
     elif as_json:
         print_json(found.to_json())
@@ -186,14 +183,6 @@ def check(
     files: tuple[str, ...], as_json: bool, fail_on: Any, ignore: tuple[str, ...], **patience: float
 ) -> None:
     """List what is wrong or suspicious in files or folders."""
-    from replayscope.capture.files import printable_name
-    from replayscope.capture.folders import expand
-    from replayscope.core.model.findings import CODES
-    from replayscope.core.wording import count_of
-    from replayscope.present import overview
-    from replayscope.present.media import plain
-    from replayscope.present.text import inert_line
-
     ignored = {code for given in ignore for code in given.split(",")}
     if unknown := ignored - CODES.keys():
         raise ReplayscopeError(f"no finding has the code {min(unknown)}")

@@ -4,7 +4,7 @@ import json
 import os
 import time
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 from click.core import ParameterSource
@@ -25,9 +25,11 @@ from replayscope.cli.common import (
 )
 from replayscope.cli.screens import present
 from replayscope.core.errors import ReplayscopeError
-
-if TYPE_CHECKING:
-    from replayscope.api.live import LiveHistory
+lazy from replayscope.api.live import LiveHistory
+lazy from replayscope.cli.board import follow_all
+lazy from replayscope.core.times import iso
+lazy from replayscope.core.wording import count_of
+lazy from replayscope.present.text import inert_line
 
 _out_option = click.option(
     "-o", "--out", type=click.Path(), help="The recording. Otherwise one in your data folder."
@@ -106,8 +108,6 @@ def follow(
     if everything:
         if identifier or turn or cursor or from_start or no_previews or drafts or routes:
             raise click.UsageError("--all takes no ID, and none of the options for one session.")
-        from replayscope.cli.board import follow_all
-
         follow_all(out, plain=plain, until_idle=until_idle, **of_all, **settings)
         return
     if any(source(name) is not ParameterSource.DEFAULT for name in of_all):
@@ -176,8 +176,6 @@ def drain(
 
 
 def _print_cursors(cursors: dict[str, str | None], named: bool) -> None:
-    from replayscope.present.text import inert_line
-
     rows = (
         [name, cursor or ""] if named else [cursor] if cursor else []
         for name, cursor in cursors.items()
@@ -228,10 +226,6 @@ def _watch(targets: dict[str, str | None], **settings: Any) -> None:
 @server_options
 def sessions(as_json: bool, **settings: Any) -> None:
     """List a server's sessions, newest first."""
-    from replayscope.core.times import iso
-    from replayscope.core.wording import count_of
-    from replayscope.present.text import inert_line
-
     found = rs.sessions(**settings)
     if as_json:
         print_json({"sessions": [session.details for session in found]})

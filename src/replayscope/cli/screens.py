@@ -5,15 +5,15 @@ import os
 import sys
 import time
 from contextlib import suppress
-from typing import TYPE_CHECKING
 
 from replayscope.cli.common import print_lines, say
 from replayscope.core.errors import ReplayscopeError
-
-if TYPE_CHECKING:
-    from replayscope.api.history import Diff
-    from replayscope.api.live import LiveHistory
-    from replayscope.tui.app import Opening
+lazy from replayscope.api.history import Diff
+lazy from replayscope.api.live import LiveHistory
+lazy from replayscope.present.feed import Narrator
+lazy from replayscope.tui.app import Opening, ReplayscopeApp
+lazy from replayscope.tui.comparison import Comparison
+lazy from replayscope.tui.feeds import LiveFeed
 
 
 def has_terminal() -> bool:
@@ -21,8 +21,6 @@ def has_terminal() -> bool:
 
 
 def run_app(opening: Opening) -> None:
-    from replayscope.tui.app import ReplayscopeApp
-
     app = ReplayscopeApp(opening)
     app.run()
     if app.return_code:
@@ -41,14 +39,10 @@ def take_keyboard() -> io.BufferedReader | None:
 
 
 def watch_live(live: LiveHistory, *, leave_when_done: bool) -> None:
-    from replayscope.tui.feeds import LiveFeed
-
     run_app(LiveFeed(live, leave_when_done=leave_when_done))
 
 
 def compare(diff: Diff, first: str, second: str) -> None:
-    from replayscope.tui.comparison import Comparison
-
     take_keyboard()
     run_app(Comparison(diff, first, second))
 
@@ -63,8 +57,6 @@ def present(live: LiveHistory, *, plain: bool, leave_when_done: bool = True) -> 
 
 
 def _print_news(live: LiveHistory) -> None:
-    from replayscope.present.feed import Narrator
-
     feed, told = Narrator(live, live.resumed_after), None
     while True:
         is_running, status = live.running, live.status

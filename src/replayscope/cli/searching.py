@@ -4,7 +4,6 @@ import re
 import sys
 from collections.abc import Iterator
 from itertools import groupby
-from typing import TYPE_CHECKING
 
 import click
 
@@ -18,19 +17,19 @@ from replayscope.cli.common import (
     say,
 )
 from replayscope.core.wording import count_of
-
-if TYPE_CHECKING:
-    from replayscope.analysis.searching import Match
-    from replayscope.present.text import Pieces
+lazy from replayscope.analysis.searching import Match, search_files
+lazy from replayscope.analysis.workers import Workers
+lazy from replayscope.capture import catalog as kept
+lazy from replayscope.capture.files import printable_name
+lazy from replayscope.capture.folders import expand
+lazy from replayscope.core.query.search import Query
+lazy from replayscope.present.text import Pieces, inert_line, size_text
 
 _NO_HIT = 1
 _FIELDS = ("session_id", "thread_id", "turn_id", "frame", "role", "type", "excerpt", "moment")
 
 
 def _lines(matches: list[Match], words: list[str]) -> Iterator[Pieces]:
-    from replayscope.capture.files import printable_name
-    from replayscope.present.text import inert_line
-
     pattern = re.compile(f"({'|'.join(map(re.escape, words)) or '(?!)'})", re.IGNORECASE)
     for (file, session, is_mixed), own in groupby(
         matches, lambda m: (m.file, m.session_id, m.is_mixed)
@@ -65,12 +64,6 @@ def search(query: str, paths: tuple[str, ...], as_json: bool) -> None:
     The QUERY takes "a phrase", -not, role:, tool:, status:, turn: and type:. The exit status is 1
     if there is no hit.
     """
-    from replayscope.analysis.searching import search_files
-    from replayscope.analysis.workers import Workers
-    from replayscope.capture.files import printable_name
-    from replayscope.capture.folders import expand
-    from replayscope.core.query.search import Query
-
     matches, errors, damage = search_files(query, expand(list(paths)), paths, Workers())
     if as_json:
         rows = [
@@ -94,10 +87,7 @@ def catalog(clear: bool) -> None:
 
     REPLAYSCOPE_CATALOG=off turns it off.
     """
-    from replayscope.capture import catalog
-    from replayscope.present.text import size_text
-
     if clear:
-        catalog.clear()
-    path, files = catalog.catalog_path(), count_of(catalog.count_files(), "file")
+        kept.clear()
+    path, files = kept.catalog_path(), count_of(kept.count_files(), "file")
     click.echo(f"{path}: {files}, {size_text(path.stat().st_size if path.exists() else 0)}")

@@ -16,6 +16,8 @@ from replayscope.cli.common import (
     say,
     speed_option,
 )
+lazy from replayscope.capture.recording import data_folder
+lazy from replayscope.net.settings import read_key
 
 
 @click.command(
@@ -52,9 +54,6 @@ def serve(
 
     A session starts to play when it is first read.
     """
-    from replayscope.capture.recording import data_folder
-    from replayscope.net.settings import read_key
-
     if bool(files) == replies:
         raise click.UsageError("Give a FILE to replay, or --replies.")
     address["api_key"] = read_key(None, api_key_file).value if api_key_file else None

@@ -2,7 +2,7 @@
 
 import os
 import warnings
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
@@ -15,9 +15,8 @@ from replayscope.cli.common import (
     say,
     session_option,
 )
-
-if TYPE_CHECKING:
-    from replayscope.api.sharing import Written
+lazy from replayscope.api.sharing import Written
+lazy from replayscope.redaction.redactor import redaction_statement
 
 _FORMATS_BY_ENDING = {".html": "html", ".md": "markdown", ".sse": "sse"}
 _page_options = options(
@@ -42,8 +41,6 @@ _force_option = click.option(
 
 
 def _announce(written: Written) -> None:
-    from replayscope.redaction.redactor import redaction_statement
-
     say(f"wrote {written.path} ({redaction_statement(written.secrets)})")
     for sentence in written.damage:
         say(sentence)

@@ -3,9 +3,10 @@
 import sys
 import warnings
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
+lazy from rich.cells import cell_len
 
 import replayscope as rs
 from replayscope.cli.common import (
@@ -18,15 +19,12 @@ from replayscope.cli.common import (
     print_lines,
     say,
 )
-
-if TYPE_CHECKING:
-    from replayscope.present.text import Pieces
+lazy from replayscope.analysis.stats import GROUPS
+lazy from replayscope.present.statistics import group_table, summary_rows
+lazy from replayscope.present.text import Pieces, inert_line
 
 
 def _stats_lines(summary: dict[str, Any]) -> Iterator[Pieces]:
-    from replayscope.present.statistics import summary_rows
-    from replayscope.present.text import inert_line
-
     rows = summary_rows(summary)
     width = min(40, max(map(len, rows)))
     for name, value in rows.items():
@@ -34,17 +32,11 @@ def _stats_lines(summary: dict[str, Any]) -> Iterator[Pieces]:
 
 
 def _groups(_context: object, _option: object, typed: str) -> list[str]:
-    from replayscope.analysis.stats import GROUPS
-
     return [name for name in GROUPS if name.startswith(typed)]
 
 
 def _aligned(rows: Sequence[tuple[str, list[str]]]) -> Iterator[Pieces]:
     """Each row has a look. The first is the headings."""
-    from rich.cells import cell_len
-
-    from replayscope.present.text import inert_line
-
     texts = [list(map(inert_line, cells)) for _, cells in rows]
     widths = [max(map(cell_len, column)) for column in zip(*texts, strict=True)]
     for number, cells in enumerate(texts):
@@ -80,8 +72,6 @@ def _tell_of_trouble(scans: Sequence[rs.Scan]) -> None:
 @json_option
 def stats(files: tuple[str, ...], by: str | None, as_json: bool, **times: Any) -> None:
     """Sum up turns, failures, tokens, cost and latencies."""
-    from replayscope.present.statistics import group_table
-
     with warnings.catch_warnings(action="ignore"):  # Bad files are named below.
         scan = rs.scan(files)
     if not scan.errors or len(scan):
@@ -108,8 +98,6 @@ def stats(files: tuple[str, ...], by: str | None, as_json: bool, **times: Any) -
 @json_option
 def compare(before: str, after: str | None, at: str | None, by: str | None, as_json: bool) -> None:
     """Tell whether one set of sessions is worse than another. If so, the exit status is 1."""
-    from replayscope.present.text import inert_line
-
     with warnings.catch_warnings(action="ignore"):
         compared = rs.compare(before, after, at=at, by=by)
     if as_json:

@@ -5,7 +5,8 @@ import signal
 import sys
 import time
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any
+from typing import Any
+lazy import subprocess
 
 import click
 
@@ -21,9 +22,7 @@ from replayscope.cli.common import (
     speed_option,
 )
 from replayscope.core.wording import count_of
-
-if TYPE_CHECKING:
-    from replayscope.api.traffic import Recording
+lazy from replayscope.api.traffic import Recording
 
 _NOT_RUN = 127
 _command = click.argument("command", nargs=-1, type=click.UNPROCESSED, metavar="[-- COMMAND...]")
@@ -31,8 +30,6 @@ _UPSTREAM = "The server: a URL, or anthropic, openai or gemini."
 
 
 def _run_command(words: tuple[str, ...], variables: dict[str, str]) -> int:
-    import subprocess
-
     direct = os.environ.get("no_proxy") or os.environ.get("NO_PROXY")
     direct = direct if direct == "*" else ",".join(filter(None, (direct, "127.0.0.1")))
     environment = os.environ | variables | {"NO_PROXY": direct, "no_proxy": direct}

@@ -4,6 +4,7 @@ import os
 import sys
 import time
 from typing import Any
+lazy from datetime import UTC, datetime
 
 import click
 
@@ -21,6 +22,13 @@ from replayscope.cli.common import (
 )
 from replayscope.cli.screens import has_terminal, present, run_app, take_keyboard
 from replayscope.core.errors import ReplayscopeError
+lazy from replayscope.capture.folders import expand
+lazy from replayscope.capture.recording import data_folder
+lazy from replayscope.cli.board import follow_all, watch_files
+lazy from replayscope.net.fleet.folder import FolderBusyError
+lazy from replayscope.net.servers.nvoken.demo import busy_morning, incident
+lazy from replayscope.present.text import inert_line, size_text
+lazy from replayscope.tui import feeds
 
 
 @click.command(
@@ -37,11 +45,6 @@ from replayscope.core.errors import ReplayscopeError
 @click.option("--all", "everything", is_flag=True, help="A few dozen sessions, two going wrong.")
 def demo(out: str | None, speed: float, generation: int, plain: bool, everything: bool) -> None:
     """Follow a scripted incident on the built-in server."""
-    from datetime import UTC, datetime
-
-    from replayscope.capture.recording import data_folder
-    from replayscope.net.servers.nvoken.demo import busy_morning, incident
-
     name = time.strftime(f"%Y%m%d-%H%M%S-{os.getpid()}") + ".jsonl" * (not everything)
     path, now = out or data_folder() / "demo" / name, datetime.now(UTC)
     scripts = busy_morning(now) if everything else [incident(now)]
@@ -57,8 +60,6 @@ def demo(out: str | None, speed: float, generation: int, plain: bool, everything
             "moved": True,
         }
         if everything:
-            from replayscope.cli.board import follow_all
-
             follow_all(path, plain=plain, since=now, stuck_after=5, **settings)
         else:
             live = rs.follow(server.session_id, path, wait=False, **settings)
@@ -86,27 +87,15 @@ def view(files: tuple[str, ...], session: str | None, **server: Any) -> None:
 
     With no file, it lists the recordings in your data folder.
     """
-    from replayscope.capture.folders import expand
-    from replayscope.capture.recording import data_folder
-    from replayscope.tui import feeds
-
     if server["base_url"] and not files:
-        from replayscope.net.fleet.folder import FolderBusyError
-
         take_keyboard()
         try:
-            from replayscope.cli.board import follow_all
-
             follow_all(None, list_idle=True, **server)
         except FolderBusyError as busy:
-            from replayscope.cli.board import watch_files
-
             watch_files([str(busy.folder)])
         return
     if files and all(map(os.path.isdir, files)):  # They may be empty, until a recorder starts.
         take_keyboard()
-        from replayscope.cli.board import watch_files
-
         watch_files(files)
         return
     file, moment = file_and_moment(files[0]) if len(files) == 1 else ("", None)
@@ -117,16 +106,12 @@ def view(files: tuple[str, ...], session: str | None, **server: Any) -> None:
         return
     found = expand(list(files)) if files else sorted(map(str, data_folder().rglob("*.jsonl")))
     if not files and not (found and sys.stdout.isatty()):
-        from replayscope.present.text import inert_line, size_text
-
         print_lines(
             [("plain", f"{size_text(os.path.getsize(f)):>8}  {inert_line(f)}")] for f in found
         )
         say(f"{len(found)} recordings in {data_folder()}")
     elif len(files) != 1 or len(found) > 1:
         take_keyboard()
-        from replayscope.cli.board import watch_files
-
         watch_files(files or [str(data_folder())])
     elif found == ["-"]:
         if sys.stdin.isatty():

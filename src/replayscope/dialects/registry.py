@@ -1,25 +1,36 @@
 """Every format that we read. A new one is a module and a line here."""
 
-from functools import cache
-from importlib import import_module
+from collections.abc import Callable
 
 from replayscope.core.json_values import Object, load_object
 from replayscope.core.model.frames import Batch
 from replayscope.dialects.dialect import Dialect
+lazy from replayscope.dialects.ag_ui.dialect import AgUi
+lazy from replayscope.dialects.ai_sdk.dialect import AiSdk
+lazy from replayscope.dialects.anthropic import Anthropic
+lazy from replayscope.dialects.claude_code.dialect import ClaudeCode
+lazy from replayscope.dialects.claude_code.headless import Headless
+lazy from replayscope.dialects.codex.dialect import Codex
+lazy from replayscope.dialects.gemini.dialect import Gemini
+lazy from replayscope.dialects.nvoken.dialect import Nvoken
+lazy from replayscope.dialects.openai.chat import OpenAIChat
+lazy from replayscope.dialects.openai.responses import OpenAIResponses
+lazy from replayscope.dialects.replies import Replies
+lazy from replayscope.dialects.traffic.dialect import Traffic
 
-DIALECTS = {
-    "nvoken": "nvoken.dialect.Nvoken",
-    "replies": "replies.Replies",
-    "claude-code-stream": "claude_code.headless.Headless",
-    "claude-code": "claude_code.dialect.ClaudeCode",
-    "codex": "codex.dialect.Codex",
-    "openai-responses": "openai.responses.OpenAIResponses",
-    "anthropic": "anthropic.Anthropic",
-    "gemini": "gemini.dialect.Gemini",
-    "openai-chat": "openai.chat.OpenAIChat",
-    "ag-ui": "ag_ui.dialect.AgUi",
-    "ai-sdk": "ai_sdk.dialect.AiSdk",
-    "traffic": "traffic.dialect.Traffic",
+DIALECTS: dict[str, Callable[[], type[Dialect]]] = {
+    "nvoken": lambda: Nvoken,
+    "replies": lambda: Replies,
+    "claude-code-stream": lambda: Headless,
+    "claude-code": lambda: ClaudeCode,
+    "codex": lambda: Codex,
+    "openai-responses": lambda: OpenAIResponses,
+    "anthropic": lambda: Anthropic,
+    "gemini": lambda: Gemini,
+    "openai-chat": lambda: OpenAIChat,
+    "ag-ui": lambda: AgUi,
+    "ai-sdk": lambda: AiSdk,
+    "traffic": lambda: Traffic,
 }
 """They are asked in this order. Each is imported only then, so that a command starts quickly."""
 EXPECTED = (
@@ -28,11 +39,8 @@ EXPECTED = (
 )
 
 
-@cache
 def dialect_named(name: str) -> type[Dialect]:
-    module, _, its_class = DIALECTS[name].rpartition(".")
-    dialect: type[Dialect] = getattr(import_module(f"{__package__}.{module}"), its_class)
-    return dialect
+    return DIALECTS[name]()
 
 
 def dialect_for(event: str, payload: Object) -> type[Dialect] | None:

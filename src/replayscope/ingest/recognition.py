@@ -11,6 +11,7 @@ from replayscope.framing.documents import HTTP_HEAD
 from replayscope.framing.framing import Framing
 from replayscope.framing.json_lines import FORMAT, JsonLines, is_wrapper
 from replayscope.framing.sse import CURL_REMARK, Sse
+lazy from replayscope.capture.har import DocumentsOrHar
 
 PATIENCE_LINES = 200
 _COLON = ord(":")
@@ -46,7 +47,7 @@ def recognise(data: bytearray, *, at_end: bool) -> Layout | None:
         if opening[:1] == b"[" and re.match(rb"\[\s*(?:\{|\]\s*$|$)", opening) is None:
             continue  # A log prefix such as `[info]`.
         if opening[:1] == b"[" or skip or opening == b"{" or _HAR.match(opening):
-            return _documents(start) if len(opening) > 8 or end < len(data) else None
+            return Layout(DocumentsOrHar(), start) if len(opening) > 8 or end < len(data) else None
         if end == len(data) and not at_end:
             return None
         return _json_layout(data, start, end)
@@ -68,12 +69,6 @@ def why_unrecognised(opening: bytes, *, is_torn: bool) -> str | None:
     return None
 
 
-def _documents(start: int) -> Layout:
-    from replayscope.capture.har import DocumentsOrHar  # It brings every model's format with it.
-
-    return Layout(DocumentsOrHar(), start)
-
-
 def _json_layout(data: bytearray, start: int, end: int) -> Layout:
     first = load_object(bytes(data[start:end]))
     if first and first.get("format") == FORMAT:
@@ -89,5 +84,5 @@ def _json_layout(data: bytearray, start: int, end: int) -> Layout:
         following = _LINE.search(data, end)
         first = load_object(following[0]) if following and following[0][:1] == b"{" else None
         if first is None or re.search(rb"\}\s*\{", data[start:end]):
-            return _documents(start)
+            return Layout(DocumentsOrHar(), start)
     return Layout(JsonLines(wrapped=is_wrapper(first)))

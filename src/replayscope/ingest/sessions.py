@@ -9,7 +9,8 @@ from replayscope.core.model.events import NOTHING, Event, Several, Unknown, Unre
 from replayscope.core.model.frames import Batch, Fetch, Locate, Payload
 from replayscope.core.writer import Writer
 from replayscope.dialects.dialect import Dialect
-from replayscope.dialects.registry import dialect_for, dialect_named
+from replayscope.dialects.registry import dialect_for
+lazy from replayscope.dialects.traffic.dialect import Traffic
 
 
 class Session:
@@ -47,7 +48,7 @@ def _dialect_told(batch: Batch, index: int, current: type[Dialect]) -> type[Dial
     """A frame's origin says its format. Only without one is its payload asked."""
     origin = batch.origins.get(index)
     if origin:
-        return current if origin.exchange is None else dialect_named("traffic")
+        return current if origin.exchange is None else Traffic
     event, payload = batch.events[index], load_object(batch.payloads[index]) or {}
     # Gateways put errors into any stream, so an error alone starts no other session.
     is_error = payload.get("type") == "error" or payload.keys() == {"error"}
@@ -80,9 +81,7 @@ class Sorter:
         exchanges = {index: origin.exchange for index, origin in batch.origins.items()}
         for index, exchange in exchanges.items():  # It is of the first session that it names.
             if exchange is not None and not self._by_exchange.get(exchange):
-                self._by_exchange[exchange] = self._session_of(
-                    dialect_named("traffic"), batch.payloads[index]
-                )
+                self._by_exchange[exchange] = self._session_of(Traffic, batch.payloads[index])
         for index, data in enumerate(batch.payloads):
             dialect, earlier = _dialect_told(batch, index, self._key[0]), self._key[1]
             # A frame that names no session belongs with the one before it.

@@ -4,7 +4,6 @@ import threading
 import time
 from collections.abc import Callable
 from os import PathLike
-from typing import TYPE_CHECKING
 
 import ipywidgets
 
@@ -18,9 +17,7 @@ from replayscope.notebook.widget import Painted, SavedCopy
 from replayscope.present.media import html
 from replayscope.present.web.board import BoardList
 from replayscope.present.web.session_list import SKELETON, SessionList
-
-if TYPE_CHECKING:
-    from replayscope.api.scanning import Scan
+lazy from replayscope.api.scanning import Scan
 
 _TICK, _SAVE_EVERY = 0.5, 5.0
 

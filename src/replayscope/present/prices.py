@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Annotated, Any, NamedTuple
 
 import msgspec
+lazy from genai_prices.data_snapshot import get_snapshot
 
 from replayscope.capture.files import naming
 from replayscope.core.errors import ReplayscopeError
@@ -60,8 +61,6 @@ def _parsed(text: str) -> dict[str, _OwnPrices]:
 
 @lru_cache(maxsize=1024)
 def _listed(model: str) -> Any:
-    from genai_prices.data_snapshot import get_snapshot
-
     provider, _, name = model.rpartition("/")
     gateway = "openrouter" if provider else "aws" if _BEDROCK(model) else None
     for its_name, its_provider in ((name, provider or None), (model, gateway)):

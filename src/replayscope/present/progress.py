@@ -6,6 +6,10 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
+lazy from IPython import display
+lazy from rich.console import Console
+lazy from rich.progress import MofNCompleteColumn, Progress
+
 
 @contextmanager
 def progress_bar(title: str, total: int, *, wanted: bool = True) -> Iterator[Callable[[int], None]]:
@@ -15,9 +19,6 @@ def progress_bar(title: str, total: int, *, wanted: bool = True) -> Iterator[Cal
     if not (wanted and sys.stderr.isatty()):
         yield lambda _: None
         return
-    from rich.console import Console
-    from rich.progress import MofNCompleteColumn, Progress
-
     console = Console(stderr=True)
     columns = (*Progress.get_default_columns(), MofNCompleteColumn())
     with Progress(*columns, console=console, transient=True, redirect_stdout=False) as bar:
@@ -27,8 +28,6 @@ def progress_bar(title: str, total: int, *, wanted: bool = True) -> Iterator[Cal
 
 def _in_notebook(title: str, total: int) -> Iterator[Callable[[int], None]]:
     """Plain output, and no widget: a saved notebook would keep an error in that one's place."""
-    from IPython import display
-
     show: Any = display.display
     handle, done, shown_at = show({"text/plain": title}, raw=True, display_id=True), 0, 0.0
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import TYPE_CHECKING, ClassVar, NamedTuple
+from typing import ClassVar, NamedTuple
 
 from rich.cells import cell_len, set_cell_size
 from textual import on
@@ -17,9 +17,7 @@ from replayscope.tui.bars import Hints, StatusBar
 from replayscope.tui.dialogs import InputDialog, SessionPicker
 from replayscope.tui.feeds import Choice, Feed, FileFeed
 from replayscope.tui.lists import RowList
-
-if TYPE_CHECKING:
-    from replayscope.api.fleet import LiveSessions
+lazy from replayscope.api.fleet import LiveSessions
 
 _TICK, _SHORTEST_PROMPT = 0.25, 20
 

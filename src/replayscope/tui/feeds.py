@@ -4,7 +4,7 @@ import io
 from collections.abc import Callable
 from datetime import UTC, datetime
 from functools import partial
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from replayscope.api.history import History
 from replayscope.api.tailing import Tail
@@ -13,9 +13,7 @@ from replayscope.core.query.snapshot import Moment
 from replayscope.core.wording import count_of, span_text
 from replayscope.ingest.loading import choose
 from replayscope.present.text import Tone
-
-if TYPE_CHECKING:
-    from replayscope.api.live import LiveHistory
+lazy from replayscope.api.live import LiveHistory
 
 
 class Feed:

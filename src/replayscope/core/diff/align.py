@@ -5,6 +5,8 @@ from bisect import bisect_left
 from collections.abc import Hashable, Iterator, Sequence
 from typing import Literal, NamedTuple
 
+lazy from rapidfuzz.distance import Indel, Postfix, Prefix
+
 _EXACT_CELLS = 400_000_000
 """The largest table, in bits, that an exact alignment may use."""
 _WORD = r"\s+|[^\W\u2e80-\ud7ff]+|\S"  # Compiling it would slow every command's start.
@@ -41,8 +43,6 @@ def gaps(
 
 
 def _runs(a: Items, b: Items, a0: int, b0: int, *, may_anchor: bool) -> Iterator[SharedStretch]:
-    from rapidfuzz.distance import Indel, Postfix, Prefix
-
     head = Prefix.similarity(a, b)
     tail = min(Postfix.similarity(a, b), len(a) - head, len(b) - head)
     yield SharedStretch(a0, b0, head)

@@ -4,6 +4,9 @@ from collections.abc import Sequence
 from copy import deepcopy
 from typing import Any, NamedTuple
 
+lazy import jsonpatch
+lazy from jsonpointer import JsonPointerException
+
 from replayscope.core.json_values import UNDECODABLE, dumps, loads
 from replayscope.core.wording import clip
 
@@ -22,9 +25,6 @@ class StateVersion(NamedTuple):
 
 def patched(value: Any, operations: Any) -> Any:
     """Changes `value` in place, by all of a JSON Patch or, raising ValueError, by none of it."""
-    import jsonpatch
-    from jsonpointer import JsonPointerException
-
     try:
         patch = jsonpatch.JsonPatch(operations)
         if not any(each["op"] == "copy" for each in operations):

@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterable, Iterator
 from itertools import zip_longest
 
+lazy from rich.cells import cell_len, chop_cells
+
 from replayscope.present.parts import prose
 from replayscope.present.parts.colours import highlighted, pieces_of
 from replayscope.present.parts.part import Part
@@ -19,8 +21,6 @@ _WORD = re.compile(r"\S+\s*|\s+")
 def _cells(text: str) -> int:
     if text.isascii():
         return len(text)
-    from rich.cells import cell_len  # `show` seldom needs it, and it is slow to import.
-
     return cell_len(text)
 
 
@@ -41,8 +41,6 @@ def wrap(pieces: Iterable[Piece], width: int) -> list[Pieces]:
                 rows[-1].append((look, line))
                 room -= size
                 continue
-            from rich.cells import cell_len, chop_cells
-
             held = ""
             for word in _WORD.findall(line):
                 size = cell_len(word)

@@ -4,15 +4,16 @@ import re
 from collections.abc import Iterator
 from functools import lru_cache
 from itertools import groupby
-from typing import TYPE_CHECKING
+
+lazy from pygments.lexer import Lexer
+lazy from pygments.lexers import find_lexer_class, get_all_lexers
+lazy from rich.ansi import AnsiDecoder
+lazy from rich.color import ColorSystem
+lazy from rich.style import Style
 
 from replayscope.core.wording import shared_start
 from replayscope.present.parts.part import Part
 from replayscope.present.text import Piece, Pieces, inert
-
-if TYPE_CHECKING:
-    from pygments.lexer import Lexer
-    from rich.style import Style
 
 _JSON_TOKEN = re.compile(r'("(?:[^"\\\n]|\\.)*"?)(:)?|\b(?:true|false|null)\b|-?\b\d[\d.eE+-]*')
 _FIELD_NAME = re.compile(r"( *(?:- )?[^\s:]{1,60}:)(?= |$)")
@@ -64,8 +65,6 @@ def _lines(lines: Iterator[Pieces]) -> Pieces:
 
 @lru_cache(maxsize=64)
 def _lexer(language: str) -> Lexer | None:
-    from pygments.lexers import find_lexer_class, get_all_lexers
-
     for name, aliases, patterns, _ in get_all_lexers(plugins=False):
         if language in aliases or (
             language not in ("", "txt") and patterns[:1] == (f"*.{language}",)
@@ -159,9 +158,6 @@ def _output(text: str, *, colour: bool) -> Pieces:
 @lru_cache(maxsize=1024)
 def _after(style_before: str, code: str) -> tuple[str, str]:
     """The style that a colour code leaves, and its look."""
-    from rich.ansi import AnsiDecoder
-    from rich.style import Style
-
     decoder = AnsiDecoder()
     decoder.style = Style.parse(style_before)
     decoder.decode_line(code)
@@ -169,8 +165,6 @@ def _after(style_before: str, code: str) -> tuple[str, str]:
 
 
 def _ansi_look(style: Style) -> str:
-    from rich.color import ColorSystem
-
     colour = style.bgcolor or style.color
     number = colour.downgrade(ColorSystem.STANDARD).number if colour else None
     tone = "muted" if style.dim else "" if number is None else _ANSI_TONES[number % 8]

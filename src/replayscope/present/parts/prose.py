@@ -4,6 +4,7 @@ import re
 from typing import Any, Literal
 
 from msgspec import Struct, field
+lazy import pyromark
 
 from replayscope.present.parts import literals
 from replayscope.present.text import Pieces, inert
@@ -51,8 +52,6 @@ class Node(Struct):
 def parse(source: str) -> list[Node]:
     if not _MARKUP.search(source):
         return [Node("paragraph", pieces=[("", inert(source))])]
-    import pyromark
-
     options = pyromark.Options
     wanted = options.ENABLE_TABLES | options.ENABLE_STRIKETHROUGH | options.ENABLE_TASKLISTS
     builder = _Builder()
