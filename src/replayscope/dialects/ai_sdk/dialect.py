@@ -132,7 +132,7 @@ class AiSdk(BrowserStream):
         is_awaited = name is None and any(call.approval_id and not call.result for call in calls)
         if not (messages and (is_awaited or (name and name == self._message.id))):
             self._message = UiMessage(name, "assistant")
-            messages.append(self._message)
+            messages[:] = [self._message]  # No request will come that repeats the others.
         self._held, self._open, self._started, self._metadata = None, {}, set(), {}
         self._is_over = self._has_stopped_reading = self._has_told_of_rest = False
         self.begin_turn(name or "response")

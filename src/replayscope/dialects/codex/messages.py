@@ -1,4 +1,4 @@
-"""One thread's messages. An item is the message; its twin event only tells a prompt from a note."""
+"""One thread's messages, and what a rollback takes from them."""
 
 import re
 from datetime import datetime

@@ -22,6 +22,7 @@ from replayscope.dialects.codex import calls
 from replayscope.dialects.codex.lines import Meta, Told, payload_of
 from replayscope.dialects.codex.messages import Messages, Said
 from replayscope.dialects.codex.origin import CopiedLines
+from replayscope.dialects.codex.prompts import Prompts
 from replayscope.dialects.codex.tokens import Tokens
 from replayscope.dialects.names import Names
 from replayscope.dialects.openai.items import prompt_of
@@ -64,12 +65,10 @@ class Rollout:
         self._model: str | None = None
         self._works_for: str | None = None
         """For a sub-agent, the turn of the main thread."""
-        self._has_tasks = self._has_twins = self._has_begun = False
+        self._has_tasks = self._has_begun = False
         self._is_asked = self._has_answered = False
         self._error: Object | None = None
-        self._unclaimed: Said | None = None
-        """An item that waits for its twin, as the next is a twin that waits for its item."""
-        self._twin: Said | None = None
+        self._prompts = Prompts(self._prompt, self._note)
         self._open_calls: dict[Any, Any] = {}
         self._known_calls: set[Any] = set()
         self._has_shown_inner_calls = False
@@ -82,7 +81,7 @@ class Rollout:
         if self.meta is None:
             self._copied = CopiedLines(meta, self.time)
         elif meta.history_base and meta.history_base != self.meta.history_base:
-            self.settle()
+            self._prompts.settle()
             kept = meta.history_base.end_ordinal_exclusive or 0
             self._emit(Withdrawal(self._messages.without_lines_from(kept), "a rollback"))
             self._tokens = Tokens()
@@ -95,7 +94,7 @@ class Rollout:
         self._shared.logged.add(meta.id)
         if meta.forked_from_id and meta.history_base and self._is_main and not self._has_tasks:
             said = f"Forked from session {meta.forked_from_id}, whose log holds what came before."
-            self._save("system", self._said(None, as_blocks(said)), "note")
+            self._note(self._said(None, as_blocks(said)))
 
     def is_repeat(self, event: Told) -> bool:
         """Whether it says only what another line does, as half of the events do."""
@@ -154,27 +153,12 @@ class Rollout:
         self._is_asked, self._has_answered = True, False
         self._save("user", said, label)
 
-    def settle(self) -> None:
-        """No twin can come any more."""
-        if said := self._unclaimed:
-            self._unclaimed = None
-            if said.looks_typed and not self._has_twins:
-                self._prompt(said)
-            else:
-                self._save("system", said, "note")
-        if twin := self._twin:
-            self._twin = None
-            self._prompt(twin)
+    def _note(self, said: Said) -> None:
+        self._save("system", said, "note")
 
     def _take_twin(self, text: str) -> None:
-        said, self._has_twins = self._unclaimed, True
-        is_due = self._has_answered or not self._is_asked  # Then their words need not agree.
-        if said and (said.is_twin_of(text) or (is_due and said.looks_typed)):
-            self._unclaimed = None
-            self._prompt(said)
-        else:
-            self.settle()
-            self._twin = self._said(None, as_blocks(text))
+        is_due = self._has_answered or not self._is_asked
+        self._prompts.take_twin(self._said(None, as_blocks(text)), is_due=is_due)
 
     def item(self, told: Told, data: Payload) -> None:
         name = told.id if type(told.id) is str else None
@@ -185,7 +169,7 @@ class Rollout:
 
     def _other_item(self, name: str | None, told: Told, item: Object) -> None:
         if told.type == "agent_message":
-            self.settle()
+            self._prompts.settle()
             said = self._said(name, as_blocks(item.get("content")))
             if self._is_asked:
                 self._save("user", said, "notification")
@@ -195,30 +179,16 @@ class Rollout:
         role, content = prompt_of(item)
         said = self._said(name, content)
         if role == "user":
-            self._user_item(said)
+            self._prompts.take_item(said)
         elif role not in ("assistant", "tool"):
-            twin, self._twin = self._twin, None
-            self.settle()
-            self._save("system", said, "note")
-            self._twin = twin
+            self._prompts.settle_item()
+            self._note(said)
         elif content:
             self._work(role, said, told)
 
-    def _user_item(self, said: Said) -> None:
-        twin, self._twin = self._twin, None
-        self.settle()
-        if twin and said.is_twin_of(twin.text):
-            self._prompt(said)
-        elif twin:
-            self._save("system", said, "note")
-            self._twin = twin
-        else:
-            self._unclaimed = said
-
     def _work(self, role: str, said: Said, told: Told) -> None:
         block = said.content[0]
-        if self._unclaimed or self._twin:
-            self.settle()
+        self._prompts.settle()
         if not self._copied.goes_on:
             self._tokens.may_be_inherited = False
         if role == "tool":
@@ -274,7 +244,7 @@ class Rollout:
         elif kind == "SubAgentActivity" and item.get("kind") == "started":
             self._tie(string_field(item, "agent_thread_id"), string_field(item, "id"))
         elif kind in calls.INNER_CALLS and str(item.get("id")) not in self._known_calls:
-            self.settle()
+            self._prompts.settle()
             self._has_shown_inner_calls = True
             for role, block in zip(("assistant", "tool"), calls.inner_call(item), strict=True):
                 self._save(role, self._said(None, [block]))
@@ -291,11 +261,11 @@ class Rollout:
         elif kind == "collab_agent_spawn_end":
             self._tie(string_field(told, "new_thread_id"), string_field(told, "call_id"))
         elif kind == "thread_rolled_back" and type(count := told.get("num_turns")) is int:
-            self.settle()
+            self._prompts.settle()
             gone = self._messages.without_last_prompts(count)
             self._emit(Withdrawal(gone, "a rollback", self._copied.goes_on))
         elif kind == "compacted":
-            self.settle()
+            self._prompts.settle()
             if summary := as_blocks(string_field(told, "message")):
                 self._save("system", self._said(None, summary), "compaction summary")
             if self._is_main:
@@ -311,8 +281,7 @@ class Rollout:
             self._end("failed", None, _OVERFLOW)
 
     def _spend(self, usage: CodexUsage, name: str | None, model: str | None) -> None:
-        if self._unclaimed or self._twin:
-            self.settle()
+        self._prompts.settle()
         turn_id = self._turns.id if self._is_main and not self._copied.goes_on else None
         if turn_id := turn_id or self._turn_id(is_work=True):
             spent, key = codex_spending(usage), self._shared.names.unique(name or "call")
@@ -321,9 +290,8 @@ class Rollout:
             self._emit(Update(model_calls=(call,)))
 
     def _start(self, turn_id: str | None) -> None:
-        twin, self._twin = self._twin, None
-        self.settle()
-        self._twin, self._has_tasks, self._error = twin, True, None
+        self._prompts.settle_item()
+        self._has_tasks, self._error = True, None
         self._is_asked = self._has_answered = self._tokens.has_overflowed = False
         self._copied.meet_turn(turn_id or "")
         if not self._copied.goes_on:
@@ -333,7 +301,7 @@ class Rollout:
             self._tell_turns()
 
     def _complete(self, told: Object) -> None:
-        self.settle()
+        self._prompts.settle()
         error = _error(told["error"]) if told.get("error") else None
         if not (error or told.get("last_agent_message") or self._has_answered):
             error = self._error or (_NO_ANSWER if self._is_asked else None)
@@ -342,7 +310,7 @@ class Rollout:
         self._end("failed" if error else "completed", None, error)
 
     def _end(self, status: str, reason: str | None = None, error: Object | None = None) -> None:
-        self.settle()
+        self._prompts.settle()
         if self._copied.goes_on:
             return
         turn_id = self._turn_id(is_work=False)
@@ -359,7 +327,7 @@ class Rollout:
 
     def finish(self) -> None:
         """The oldest logs do not say when a turn ends."""
-        self.settle()
+        self._prompts.settle()
         if self._has_answered and not self._has_tasks:
             self._end("completed")
 
