@@ -4,9 +4,10 @@ import os
 import shutil
 
 import pytest
-from helpers import AGENTS, SAMPLES, at, codes, lines, needs_shared, read, run
+from helpers import AGENTS, SAMPLES, at, codes, eventually, lines, needs_shared, read, run
 
 import replayscope as rs
+from replayscope.api.folder_board import FolderSessions
 
 CODEX = AGENTS / "codex"
 ROOT, CHILD = "01900000-0000-7000-8000-000000000001", "01900000-5000-7000-8000-000000000002"
@@ -294,3 +295,18 @@ def test_the_report_sets_a_rolled_back_answer_against_nothing(tmp_path):
 def test_show_lists_the_files_that_were_changed():
     listed = run("show", SAMPLES / "codex.jsonl", "--changes", "--full").stdout
     assert "fares.py  +1 −1 · 1 edit" in listed and "+ CHILD = 0.5" in listed
+
+
+def test_a_folders_board_notices_a_sub_agent_at_work_while_its_parent_waits(tmp_path):
+    saved(tmp_path, "10", "a", rollout(*turn("t", "Go.")[:3]))
+    board = FolderSessions([str(tmp_path)])
+    board.start()
+    try:
+        (before,) = eventually(board.rows)
+        source = {"subagent": {"thread_spawn": {"parent_thread_id": ROOT}}}
+        failed = turn("c", "Count.", *call("shell", "Exit code: 1\n"))
+        saved(tmp_path, "10", "b", rollout(*failed, id=CHILD, second=9, source=source))
+        eventually(lambda: [row.failed_tools for row in board.rows()] == [1])
+        assert before.failed_tools == 0
+    finally:
+        board.stop()

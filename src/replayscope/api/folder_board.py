@@ -21,6 +21,8 @@ _KIND, _UNREADABLE = "vitals", "unreadable"
 
 class _File(Struct):
     stat: os.stat_result
+    changed_at: float = 0
+    """When it, or the log of one of its sub-agents, was last found to have changed."""
     tail: Tail | None = None
     observers: list[Observer] = field(default_factory=list)
     rows: list[Vitals] = field(default_factory=list)
@@ -106,9 +108,9 @@ class FolderSessions:
         before, file.stat = file.stat, stat
         # A program can set the time of modification back, but not that of a change.
         was, now = ((each.st_size, each.st_mtime_ns, each.st_ctime_ns) for each in (before, stat))
-        has_changed = not known or was != now
         try:
-            if has_changed:
+            if not known or was != now or (file.tail and file.tail.has_news_beside()):
+                file.changed_at = time.time() if known else stat.st_mtime
                 self._read(name, file)
         except ReplayscopeError as error:
             file.let_go()
@@ -121,7 +123,7 @@ class FolderSessions:
                 for r in rows
             ]
         is_live = any(observer.history.present() for observer in file.observers)
-        if not is_live and time.time() > stat.st_mtime + _KEPT_OPEN_FOR:
+        if not is_live and time.time() > file.changed_at + _KEPT_OPEN_FOR:
             file.let_go()
 
     @staticmethod

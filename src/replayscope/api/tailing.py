@@ -76,10 +76,14 @@ class Tail:
             if self._watch is None:
                 self._source.read_all()
                 self._watch = Watch(Path(self.path), self._source.input.opened)
-            elif self._watch.has_news():
+            elif self._watch.has_news() | self.has_news_beside():
                 self._read_on()
                 self._source.finish()
             self._watch.remember(self._source.settled)
+
+    def has_news_beside(self) -> bool:
+        """Whether another file of the session has appeared or grown."""
+        return bool(self._source.weaver and self._source.weaver.has_news())
 
     def close(self) -> None:
         self._source.close()
@@ -108,8 +112,7 @@ class Tail:
         watch.remember(self._source.settled)
         self.is_loading = False
         while not self._stop.wait(_POLL_SECONDS):
-            weaver = self._source.weaver
-            if watch.has_news() | bool(weaver and weaver.has_news()):
+            if watch.has_news() | self.has_news_beside():
                 self._read_on()
                 watch.remember(self._source.settled)
                 is_finished = False
