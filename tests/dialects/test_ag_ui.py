@@ -4,7 +4,7 @@ import json
 
 import pytest
 from browser_events import FINISHED, RUN, called, event, said
-from helpers import AGENTS, codes, fold, needs_shared, read, sse
+from helpers import AGENTS, SAMPLES, codes, fold, needs_shared, read, sse
 from traffic import exchange, har
 
 import replayscope as rs
@@ -217,3 +217,11 @@ def test_where_the_input_is_cut_makes_no_difference():
     )
     whole, bytewise = read(data), read(data, 1)
     assert all(whole.at(n).to_json() == bytewise.at(n).to_json() for n in range(len(whole) + 1))
+
+
+def test_an_answer_that_is_taken_back_has_vanished_since_its_first_word(tmp_path):
+    path = SAMPLES / "ag-ui.sse"
+    page = rs.report(path, tmp_path / "report.md").path.read_text()
+    assert "from 16:00:03.900 to 16:00:06.600" in page
+    lost = len("Done: seat 14A is booked, by the window.")
+    assert rs.load(path).table("turns")["discarded_chars"].to_list() == [lost]

@@ -13,6 +13,7 @@ from replayscope.core.model.events import Message, Resync
 from replayscope.core.model.facts import NEVER, TurnLog
 from replayscope.core.model.usage import TOKEN_COUNTS, prompt_tokens, tokens_in
 from replayscope.core.query.history import History
+from replayscope.core.query.vanished import vanished_chars
 from replayscope.core.wording import clip
 from replayscope.dialects.nvoken.rows import user_of
 from replayscope.present.conversation.turns import first_words
@@ -111,7 +112,6 @@ class HistoryRows:
             previews = log.previews or ()
             resynced = len(resyncs.get(log.id, ())) + _within(resyncs.get(None, []), *span)
             was_watched = bool(previews or resynced)
-            lost = [p for p in previews if p.kind == "text" and p.is_discarded_by(last.frame)]
             yield {
                 "turn_id": log.id,
                 "frame": log.frame,
@@ -130,7 +130,7 @@ class HistoryRows:
                 "retries": len(last.retries_of(log)) if turn.attempt else None,
                 "resyncs": resynced if was_watched else None,
                 "reconnects": _within(self._connects, *span) if self._connects else None,
-                "discarded_chars": sum(len(p.text_at()) for p in lost) if was_watched else None,
+                "discarded_chars": vanished_chars(last, log) if was_watched else None,
             }
 
     @staticmethod

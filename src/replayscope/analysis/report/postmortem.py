@@ -102,12 +102,17 @@ class Postmortem:
                 )
                 saved = new or self._next_answer(gone, first.thread_id)
                 reason = f"{gone.reason} {'rewrote it' if new else 'took it back'}"
-                place = (turn_id, first.frame, gone.frame, link)
+                log = last.turn_log(turn_id)
+                built = (p for p in (log and log.previews) or () if p.kind == "text")
+                began = (
+                    p.frame for p in built if p.saved_as and p.saved_as.sequence == first.sequence
+                )
+                place = (turn_id, min(began, default=first.frame), gone.frame, link)
                 yield Vanished(*place, shown, saved, reason, anchor=f"lost-{link}")
 
     def _next_answer(self, gone: Withdrawn, thread_id: str) -> Message | None:
         """The answer to the same prompt, if that was not taken back too."""
-        if any(each.role == "user" for each in gone.messages):
+        if gone.has_prompt:
             return None
         known = self._by_arrival
         for place in range(bisect_left(known, gone.frame, key=attrgetter("frame")), len(known)):

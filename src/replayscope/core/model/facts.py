@@ -145,6 +145,11 @@ class Withdrawn(NamedTuple):
     messages: list[Message]
     is_update: bool = False
 
+    @property
+    def has_prompt(self) -> bool:
+        """Then the person went back, and no answer was taken from them."""
+        return any(each.role == "user" for each in self.messages)
+
 
 class Mark(NamedTuple):
     """A frame about the connection rather than the conversation."""

@@ -63,7 +63,7 @@ CODES = {
     ),
     "text-rewritten": Code("warning", "Diff this draft against the one before it."),
     "preview-gap": Code("info", "Trust the saved message, not the preview."),
-    "preview-discarded": Code("info", "The frame before it went shows what was on screen."),
+    "preview-discarded": Code("info", "To see it, go one frame back from this one."),
     "messages-withdrawn": Code("info", "The frame before this one still holds them."),
     "cache-missed": Code("info", "Keep the start of the prompt the same, and add at its end."),
     "sub-agent-missing": Code("info", "Copy the sub-agents' logs along with the session's."),

@@ -9,6 +9,7 @@ from msgspec import Struct, structs
 from replayscope.core.model.findings import Finding
 from replayscope.core.model.usage import prompt_tokens, tokens_in
 from replayscope.core.query.history import History
+from replayscope.core.query.vanished import vanished_chars
 from replayscope.present.conversation.turns import first_words
 
 
@@ -50,7 +51,6 @@ def vitals_of(history: History, key: str) -> Vitals:
     began = [time for call in running if (time := history.steps.time_at(call.message.frame))]
     failed = [call.name or "" for call, result in pairs if result and result.is_error]
     findings = [each for each in history.findings if each.severity != "info"]
-    lost = (p for p in last.all_previews if p.kind == "text" and p.is_discarded_by(last.frame))
     severities = Counter(each.severity for each in findings)
     counts = [
         n for t in turns for n in (prompt_tokens(t.usage), tokens_in(t.usage, "output_tokens"))
@@ -68,7 +68,7 @@ def vitals_of(history: History, key: str) -> Vitals:
         call_since=min(began, default=None),
         frozen_at=None if history.present() else last.time,
         retries=sum(len(last.retries_of(log)) for log in logs),
-        vanished=sum(len(p.text_at()) for p in lost),
+        vanished=sum(vanished_chars(last, log) for log in logs),
         failed_tools=len(failed),
         failed_turns=sum(turn.status == "failed" for turn in turns),
         errors=severities["error"],
