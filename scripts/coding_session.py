@@ -71,7 +71,7 @@ class _Story:
         message = {
             "id": f"msg_{len(self.rows)}",
             "role": "assistant",
-            "model": "reed-1",
+            "model": "claude-sonnet-4-5",
             "content": blocks,
             "stop_reason": "end_turn" if blocks[-1]["type"] == "text" else "tool_use",
             "usage": usage | {"output_tokens": len(json.dumps(blocks)) // 4},

@@ -118,4 +118,4 @@ def test_tokens_go_to_the_day_of_their_own_call(logs):
     scan = rs.scan(logs / "a.jsonl")
     assert [each["cost"] for each in scan.stats("day").values()] == [pytest.approx(0.6)] * 2
     assert scan.stats(since="2026-03-05", zone="Europe/Paris")["cost"] == pytest.approx(1.2)
-    assert "leaves out 0 and 1 turns" in rs.compare(logs / "a.jsonl", logs / "b.jsonl").title
+    assert "leaves out 1 turn" in rs.compare(logs / "a.jsonl", logs / "b.jsonl").title

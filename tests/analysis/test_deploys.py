@@ -88,7 +88,7 @@ def test_two_folders_a_time_and_a_column_give_the_same_answer(write, tmp_path):
 
 def test_too_little_data_is_said():
     done = run("compare", SAMPLES / "refund-good.sse", SAMPLES / "refund-incident.jsonl")
-    assert done.returncode == 0 and "too little data" in done.stdout and "worse" not in done.stdout
+    assert done.returncode == 0 and "too little data" in done.stdout and "orse" not in done.stdout
     assert "too little data" in rs.compare(SAMPLES, at="2020-01-01").title
     with pytest.raises(rs.ReplayscopeError, match="OLD,NEW"):
         rs.compare(SAMPLES, by="session_id")

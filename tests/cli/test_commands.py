@@ -229,3 +229,25 @@ def test_a_huge_result_shows_alike_however_its_page_was_indented(write):
         for form in ({"separators": (",", ":")}, {"indent": 7})
     )
     assert '"é": 29999' in packed and (packed == spread) is True
+
+
+def test_a_slip_in_a_filter_gets_a_hint():
+    assert "Did you mean status:failed?" in run("search", "stauts:failed", INCIDENT).stderr
+    assert "assistant" in run("show", INCIDENT, "--filter", "role:assitant").stderr
+
+
+def test_check_names_failures_that_break_no_rule_and_takes_a_span():
+    assert "1 failed tool call" in run("check", INCIDENT, "--stall-after", "2m").stderr
+
+
+def test_a_folder_with_one_session_opens_as_that_session(tmp_path):
+    (tmp_path / "only").write_bytes(INCIDENT.read_bytes())
+    assert run("show", tmp_path).stdout == run("show", INCIDENT).stdout
+
+
+def test_options_of_one_name_take_the_same_kind_of_value():
+    kinds = {}
+    for option in (each for one in cli.commands.values() for each in one.params):
+        if option.param_type_name == "option":
+            kinds.setdefault(max(option.opts, key=len), set()).add((option.is_flag, option.metavar))
+    assert {name for name, own in kinds.items() if len(own) > 1} == {"--at", "--by", "--ignore"}

@@ -310,3 +310,11 @@ def test_a_folders_board_notices_a_sub_agent_at_work_while_its_parent_waits(tmp_
         assert before.failed_tools == 0
     finally:
         board.stop()
+
+
+@needs_shared
+def test_statistics_give_a_sub_agent_its_own_tokens_and_a_fork_its_copied_calls():
+    by_thread = rs.scan(CODEX / "v0.177-parent.jsonl").stats("thread")
+    assert sorted(each["output_tokens"] for each in by_thread.values()) == [5, 202]
+    (fork,) = rs.scan(CODEX / "v0.120-fork.jsonl").stats("session_id").values()
+    assert sum(tool["calls"] for tool in fork["tools"]) == 4

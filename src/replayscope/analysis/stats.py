@@ -10,6 +10,7 @@ from replayscope.analysis.schemas import SPENT
 from replayscope.analysis.tables import total
 from replayscope.core.errors import ReplayscopeError
 from replayscope.core.json_values import Object
+from replayscope.core.model.events import MAIN
 
 LATENCIES = ("queue_time", "time_to_first_preview", "duration")
 GROUPS = (
@@ -22,6 +23,7 @@ GROUPS = (
     "project",
     "branch",
     "tool",
+    "thread",
     "folder",
 )
 
@@ -51,7 +53,7 @@ def _summary(turns: pl.DataFrame, calls: pl.DataFrame, spent: pl.DataFrame) -> O
         _spread("latency"), calls=pl.len(), errors=pl.col("is_error").sum()
     )
     return {
-        "sessions": turns["session_id"].n_unique(),
+        "sessions": pl.concat(each["session_id"] for each in (turns, calls, spent)).n_unique(),
         "turns": len(turns),
         "statuses": _counts(turns, "status"),
         "errors": _counts(turns, "error_code"),
@@ -70,7 +72,7 @@ def with_group(scan: Scan, turns: pl.LazyFrame, by: str, zone: str = "UTC") -> p
     if by.startswith("metadata."):
         key = by.removeprefix("metadata.")
         group = pl.col("metadata").str.json_decode(pl.Struct({key: pl.String})).struct.field(key)
-    elif by not in GROUPS or by == "tool":
+    elif by not in GROUPS or by in ("tool", "thread"):
         known = ", ".join(each for each in GROUPS if each != by)
         raise ReplayscopeError(f"cannot group by {by}: use {known} or metadata.KEY")
     elif by in ("project", "branch", "folder"):
@@ -95,7 +97,9 @@ def statistics(
 ) -> Object:
     """With `by`, one summary for each of its values. Tokens go by the time of their own call."""
     turns, calls, spent = pl.collect_all(map(scan.table, ("turns", "tool_calls", "model_calls")))
-    if by and by != "tool":
+    if by == "thread":  # A sub-agent has calls and tokens of its own, but no turns.
+        turns = turns.with_columns(group=pl.lit(MAIN))
+    elif by and by != "tool":
         turns = with_group(scan, turns.lazy(), by, zone).collect()
     told = turns.select(*TURN, cs.matches("^group$"), turn_at=BEGAN_AT)
     spent_at = pl.coalesce("ended_at", "sent_at", "turn_at")
@@ -111,6 +115,9 @@ def statistics(
         return {str(tool["name"]): tool for tool in _summary(turns, calls, spent)["tools"]}
     if by in ("served_model", "day"):  # A turn may span several, and each is given its own tokens.
         spent = spent.with_columns(group=_day(spent_at, zone) if by == "day" else pl.col(by))
+    elif by in ("session_id", "thread"):
+        own = pl.col(by if by == "session_id" else "thread_id")
+        calls, spent = calls.with_columns(group=own), spent.with_columns(group=own)
     wholes = [
         rows.with_columns(pl.col("group").fill_null("(none)")) for rows in (turns, calls, spent)
     ]

@@ -31,13 +31,19 @@ def _shown(value: float | None, unit: str, *, is_change: bool = False) -> str:
     if value is None:
         return ""
     size, sign = abs(value), ("−" if value < 0 else "+") * is_change
+    if unit == "share" and is_change:
+        return f"{sign}{100 * size:.1f} points"
     if unit == "seconds":
         return sign + span_text(size)
     return sign + {"share": f"{size:.1%}", "dollars": f"{size:,.4f} USD"}.get(unit, f"{size:,.1f}")
 
 
 class SetComparison:
-    def __init__(self, labels: Sequence[str], before: Side, after: Side, scans: list[Scan]) -> None:
+    def __init__(
+        self, labels: Sequence[str], before: Side, after: Side, scans: list[Scan], timeless: int
+    ) -> None:
+        self.timeless = timeless
+        """How many sessions were left out of a split by time, since they have no times."""
         self.measures: list[Measure] = compare_sides(before, after)
         self.labels, self.scans = labels, scans
         self.unpriced_turns = [unpriced_turns(side) for side in (before, after)]
@@ -56,16 +62,28 @@ class SetComparison:
             f"{label} ({count_of(n, 'session')})"
             for label, n in zip(self.labels, self.sessions, strict=True)
         )
-        lacking = f". That is too little data: it takes {FEWEST_SESSIONS} sessions on each side"
-        said = " against ".join(sides) + lacking * (min(self.sessions) < FEWEST_SESSIONS)
-        unpriced = ". Cost leaves out {:,} and {:,} turns that have no price"
-        return said + unpriced.format(*self.unpriced_turns) * any(self.unpriced_turns)
+        was, now = self.unpriced_turns
+        sentences = (
+            self._verdict,
+            f"This compares {' with '.join(sides)}.",
+            self.timeless and f"It leaves out {count_of(self.timeless, 'session')} with no times.",
+            (was or now) and f"Cost leaves out {count_of(was + now, 'turn')} with no price.",
+        )
+        return " ".join(each for each in sentences if each)
+
+    @property
+    def _verdict(self) -> str:
+        if min(self.sessions) < FEWEST_SESSIONS:
+            return f"There is too little data: it takes {FEWEST_SESSIONS} sessions on each side."
+        worse = [each.name for each in self.worse]
+        return f"Worse: {', '.join(worse)}." if worse else "Nothing is shown to be worse."
 
     def rows(self) -> list[tuple[str, list[str]]]:
         """Each with its tone, after the headings. Regressions come first."""
         rows = [("", ["measure", "before", "after", "change", "interval", "verdict"])]
         for each in sorted(self.measures, key=lambda measure: list(_TONES).index(measure.verdict)):
-            if each.before is not None or each.after is not None:
+            is_shown = each.low is not None or ":" not in each.name  # A rare tool tells nothing.
+            if is_shown and (each.before is not None or each.after is not None):
                 change = (
                     None if each.before is None or each.after is None else each.after - each.before
                 )
@@ -87,7 +105,7 @@ class SetComparison:
         }
 
     def __repr__(self) -> str:
-        return f"<Comparison of {self.title}: {len(self.worse)} worse>"
+        return f"<Comparison. {self.title}>"
 
     def _repr_html_(self) -> str:
         (_, heads), *rows = self.rows()
@@ -112,11 +130,11 @@ def _whole(found: Scan) -> Side:
     return Side(*pl.collect_all([found.table("turns"), found.table("tool_calls")]))
 
 
-def _split(found: Scan, at: datetime | None, by: str) -> tuple[list[str], list[Side]]:
+def _split(found: Scan, at: datetime | None, by: str) -> tuple[list[str], list[Side], int]:
     turns, calls = _whole(found)
-    column, _, named = by.partition("=")
+    (column, _, named), timeless = by.partition("="), 0
     if at:
-        values = [f"before {iso(at)}", "from then on"]
+        values = [f"before {iso(at).replace(':00.000Z', 'Z')}", "after it"]
         began = BEGAN_AT.min().over("session_id")
         turns = turns.with_columns(
             group=pl.when(began < at)
@@ -124,9 +142,7 @@ def _split(found: Scan, at: datetime | None, by: str) -> tuple[list[str], list[S
             .when(began >= at)
             .then(pl.lit(values[1]))
         )
-        if timeless := turns.filter(pl.col("group").is_null())["session_id"].n_unique():
-            values[1] += f", leaving out {timeless:,} with no times"
-            turns = turns.with_columns(pl.col("group").replace("from then on", values[1]))
+        timeless = turns.filter(pl.col("group").is_null())["session_id"].n_unique()
     else:
         turns = with_group(found, turns.lazy(), column).collect()
         firsts = turns.group_by("group").agg(first=BEGAN_AT.min()).sort("first", "group")["group"]
@@ -135,7 +151,7 @@ def _split(found: Scan, at: datetime | None, by: str) -> tuple[list[str], list[S
             held = clip(", ".join(firsts), 300)
             raise ReplayscopeError(f"choose two values, as {column}=OLD,NEW; there are: {held}")
     parts = [turns.filter(pl.col("group") == value) for value in values]
-    return values, [Side(part, calls.join(part, TURN, "semi")) for part in parts]
+    return values, [Side(part, calls.join(part, TURN, "semi")) for part in parts], timeless
 
 
 def compare(
@@ -151,9 +167,9 @@ def compare(
         raise ReplayscopeError("give a second set, or a time to split at, or a column to split by")
     given = [each for each in (before, after) if each is not None]
     scans = [each if isinstance(each, Scan) else scan(each, executor=executor) for each in given]
-    labels, sides = (
-        (["before", "after"], list(map(_whole, scans)))
+    labels, sides, timeless = (
+        (["before", "after"], list(map(_whole, scans)), 0)
         if scans[1:]
         else _split(scans[0], instant(at), by or "")
     )
-    return SetComparison(labels, sides[0], sides[1], scans)
+    return SetComparison(labels, sides[0], sides[1], scans, timeless)

@@ -15,8 +15,11 @@ from replayscope.api.history import History, load_all
 from replayscope.api.times import instant, zone_named
 from replayscope.capture.files import StrPath, printable_name
 from replayscope.core.errors import ReplayscopeError
+from replayscope.core.wording import count_of
 from replayscope.present.statistics import group_table, summary_rows
 lazy from replayscope.present.media import html
+
+_MATCHES_SHOWN = 50
 
 
 class Stats(dict[str, Any]):
@@ -29,6 +32,18 @@ class Stats(dict[str, Any]):
             return html.styled(html.columns_html("", {"all": summary_rows(self)}))
         heads, *rows = group_table(self.by, self)
         return html.styled(html.macro("grid", heads, rows, template="panes.html"))
+
+
+class Matches(list[Match]):
+    """The hits of a search. They show as a table."""
+
+    def _repr_html_(self) -> str:
+        rows = [[m.excerpt, f"{m.role} {m.type}", m.place] for m in self[:_MATCHES_SHOWN]]
+        said = count_of(len(self), "hit") + f", of which the first {len(rows)}" * (
+            len(rows) < len(self)
+        )
+        table = html.macro("grid", ["text", "in", "place"], rows, template="panes.html")
+        return html.styled(html.remark(said), table if rows else "")
 
 
 class Scan(analysis.Scan):
@@ -62,17 +77,22 @@ class Scan(analysis.Scan):
             .agg(pl.col("prompt").drop_nulls().first())
         )
         failures = self.table("tool_calls").filter("is_error")
+        running = self.table("tool_calls").filter(status="running")
         return (
             self.table("sessions")
             .join(listed(self.table("turns"), "served_model", "models"), "session_id", "left")
             .join(listed(failures, "name", "failing_tools"), "session_id", "left")
             .join(prompts, "session_id", "left")
+            .join(running.group_by("session_id").len("open_calls"), "session_id", "left")
+            .with_columns(pl.col("open_calls", "discarded_chars").fill_null(0))
             .sort("session_id")
             .sort(
                 "errors",
                 "failed_turns",
+                "open_calls",
                 "tool_errors",
                 "warnings",
+                "discarded_chars",
                 descending=True,
                 maintain_order=True,
             )
@@ -80,7 +100,7 @@ class Scan(analysis.Scan):
             .to_dicts()
         )
 
-    def search(self, query: str) -> list[Match]:
+    def search(self, query: str) -> Matches:
         """Every hit in its files. Each has a `place`, which is FILE@MOMENT, and an `excerpt`."""
         if self._datasets or self._loaded:
             raise ReplayscopeError("only files can be searched, and not tables or pipes")
@@ -89,7 +109,7 @@ class Scan(analysis.Scan):
         found = search_files(query, files, self._roots, self._workers)
         if found.errors:
             raise ReplayscopeError(found.errors[0].message)
-        return found.matches
+        return Matches(found.matches)
 
     def holding(self, query: str) -> set[str]:
         """The ids of the sessions whose files have a hit."""

@@ -217,6 +217,8 @@ def report(
     force: bool = False,
 ) -> Written:
     """Write the postmortem: one HTML file, or Markdown if `out` ends in `.md`."""
+    if os.fspath(out).lower().endswith((".pdf", ".docx")):
+        raise ReplayscopeError(f"{out}: a report is .html or .md; a browser can print it as a PDF")
     history, other = as_history(source), None if compare is None else as_history(compare)
     damage = damage_in(history)
     inputs = [each.source for each in (history, other) if each is not None]

@@ -157,7 +157,7 @@ def head_of(path: Path, size: int = 2 * CHUNK) -> bytes:
 
 def _open(path: Path | None) -> io.BufferedReader:
     if path and path.is_dir():
-        raise ReplayscopeError("it is a folder: name a file in it, or use view, stats or search")
+        raise ReplayscopeError("it is a folder: name one file in it, or use view, stats or search")
     return path.open("rb") if path else open(sys.stdin.fileno(), "rb", closefd=False)
 
 

@@ -8,6 +8,7 @@ from typing import Any
 import click
 
 lazy from replayscope.core.json_values import chunks
+lazy from replayscope.core.times import parse_span
 lazy from replayscope.net.servers.faults import FAULTS
 lazy from replayscope.present.text import Pieces, inert_json, inert_line
 
@@ -58,7 +59,13 @@ class _Within(click.ParamType):  # type: ignore[type-arg]
         return self._bounds.convert(value, param, ctx)
 
 
-_SECONDS = _Within("seconds", click.FloatRange(0, 1e9, min_open=True))
+class _Seconds(_Within):
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        span = parse_span(value) if isinstance(value, str) else None
+        return super().convert(span.total_seconds() if span else value, param, ctx)
+
+
+_SECONDS = _Seconds("seconds", click.FloatRange(0, 1e9, min_open=True))
 CONNECTIONS = _Within("n", click.IntRange(2))
 
 
@@ -79,6 +86,12 @@ def generation_option[Command: Callable[..., Any]](
 
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+moment_option = click.option(
+    "--at",
+    "moment",
+    metavar="MOMENT",
+    help="After N frames, an ISO time, +90s, turn:N, message:N or cursor:VALUE. Or FILE@MOMENT.",
+)
 session_option = click.option(
     "--session", metavar="ID", help="Which one, if a file mixes sessions."
 )

@@ -15,6 +15,7 @@ from replayscope.cli.common import (
     file_and_moment,
     has_colour,
     json_option,
+    moment_option,
     patience_options,
     print_json,
     print_lines,
@@ -27,6 +28,7 @@ lazy from replayscope.capture.files import printable_name
 lazy from replayscope.capture.folders import expand
 lazy from replayscope.cli.screens import compare
 lazy from replayscope.core.model.findings import CODES
+lazy from replayscope.core.query.search import Query
 lazy from replayscope.core.wording import count_of
 lazy from replayscope.present import overview
 lazy from replayscope.present.conversation.conversation import Conversation
@@ -34,8 +36,6 @@ lazy from replayscope.present.explorer.files import ChangedFiles
 lazy from replayscope.present.media import plain
 lazy from replayscope.present.overview import damage_in
 lazy from replayscope.present.text import inert_line
-
-_MOMENTS = "N frames (-1 is the last), an ISO time, +90s, cursor:VALUE, message:SEQ or turn:N"
 
 
 def _mention_damage(history: History) -> None:
@@ -50,7 +50,7 @@ def _mention_damage(history: History) -> None:
     )
 )
 @click.argument("file", type=FILE)
-@click.option("--at", "moment", default="-1", metavar="MOMENT", help=f"{_MOMENTS}.")
+@moment_option
 @click.option(
     "--filter", "query", metavar="QUERY", help="Words, role:, tool:, status:, turn:, type:."
 )
@@ -67,7 +67,7 @@ def _mention_damage(history: History) -> None:
 @session_option
 def show(
     file: str,
-    moment: str,
+    moment: str | None,
     query: str | None,
     discarded: bool,
     full: bool,
@@ -80,12 +80,14 @@ def show(
     """Print the conversation at a moment."""
     file, named = file_and_moment(file)
     history = rs.load(file, session=session)
-    snapshot = history.at(named or moment)
+    snapshot = history.at(named or moment or "-1")
     names = [each.id for each in history.at().threads]
     if thread is not None and thread not in names:
         raise ReplayscopeError(f"there is no thread {thread}, only {', '.join(names[:20])}")
     hits = None if query is None else snapshot.search(query)
     _mention_damage(history)
+    if query and not hits:
+        say(f"Nothing matches.{Query(query).hint}")
     if changes:
         if query or thread:
             raise click.UsageError("--changes takes no --filter and no --thread.")
@@ -111,6 +113,8 @@ def _print_changes(history: History, frame: int, *, full: bool, as_json: bool) -
     files.read_until(frame)
     if as_json:
         print_json({"files": [file._asdict() for file in files.at(frame)]})
+    elif not files.at(frame):
+        say("No edit, write or patch changed a file. What a shell command changed is not known.")
     else:
         print_lines(
             plain.entry_lines(files.entries(frame, full=full), full=True, colour=has_colour())
@@ -208,6 +212,8 @@ def check(
                     print_lines([[("muted", f"    {finding.advice}")]])
                 if findings or len(paths) == 1:
                     say(f"{name}: {overview.severity_counts(findings)}")
+                    if len(paths) == 1 and (mishaps := overview.mishaps(history)):
+                        say(f"It also has {mishaps}; `replayscope report` shows where.")
                 else:
                     clean += 1
     if clean:

@@ -64,7 +64,8 @@ def search(query: str, paths: tuple[str, ...], as_json: bool) -> None:
     The QUERY takes "a phrase", -not, role:, tool:, status:, turn: and type:. The exit status is 1
     if there is no hit.
     """
-    matches, errors, damage = search_files(query, expand(list(paths)), paths, Workers())
+    files = expand(list(paths))
+    matches, errors, damage = search_files(query, files, paths, Workers())
     if as_json:
         rows = [
             {"file": printable_name(m.file)} | {n: getattr(m, n) for n in _FIELDS} for m in matches
@@ -73,7 +74,8 @@ def search(query: str, paths: tuple[str, ...], as_json: bool) -> None:
     else:
         print_lines(_lines(matches, Query(query).words))
         sessions = len({(match.file, match.session_id) for match in matches})
-        say(f"{count_of(len(matches), 'hit')} in {count_of(sessions, 'session')}")
+        found = f"{count_of(len(matches), 'hit')} in {count_of(sessions, 'session')}"
+        say(found if matches else f"No hit in {count_of(len(files), 'file')}.{Query(query).hint}")
     for sentence in damage:
         say(sentence)
     complain(each.message for each in errors)

@@ -72,7 +72,9 @@ def export(files: tuple[str, ...], format: str | None, out: str, **settings: Any
     """Write histories as tables, Markdown, a page that replays, SSE, a recording or a reply log."""
     format = format or _FORMATS_BY_ENDING.get(os.path.splitext(out)[1].lower())
     if format is None:
-        raise click.UsageError("Give a --format, or end the name with .html, .md or .sse.")
+        raise click.UsageError(
+            "Give a --format, such as csv, or end the name with .html, .md or .sse."
+        )
     with warnings.catch_warnings(action="ignore"):  # Bad files are named below.
         _announce(rs.export(files, format, out, **settings))
 

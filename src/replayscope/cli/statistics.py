@@ -62,7 +62,7 @@ def _tell_of_trouble(scans: Sequence[rs.Scan]) -> None:
     "--by",
     metavar="COLUMN",
     shell_complete=_groups,
-    help="day, project, branch, folder, tool, served_model, agent, status, metadata.KEY, ...",
+    help="day, project, branch, folder, tool, thread, served_model, status, metadata.KEY, ...",
 )
 @click.option("--since", metavar="TIME", help="From this ISO time, or age such as 36h.")
 @click.option("--until", metavar="TIME", help="Before this time.")
@@ -81,6 +81,8 @@ def stats(files: tuple[str, ...], by: str | None, as_json: bool, **times: Any) -
         else:
             rows = [("", cells) for cells in group_table(by, summary)] if by else []
             print_lines(_aligned(rows) if by else _stats_lines(summary))
+            if not by and summary["unpriced_tokens"]:
+                say("`--by served_model` names what is unpriced; REPLAYSCOPE_PRICES can price it.")
     _tell_of_trouble([scan])
 
 

@@ -60,8 +60,10 @@ def _serve(server: Recording, command: tuple[str, ...]) -> int:
                     time.sleep(3600)
     finally:
         server.stop()
-    if recorder := server.recorder:
+    if (recorder := server.recorder) and (recorder.count or status != _NOT_RUN):
         done = f"recorded {count_of(recorder.count, 'exchange')} in {recorder.path}"
+        if recorder.earlier:
+            done += f", after the {recorder.earlier:,} already there; remove it to start afresh"
         none = "no request came, so nothing was recorded; does the app set its own base URL?"
         say(f"replayscope: {recorder.failure or (done if recorder.count else none)}")
         return status or (TROUBLE if recorder.failure else 0)

@@ -14,6 +14,7 @@ from replayscope.cli.common import (
     examples,
     file_and_moment,
     generation_option,
+    moment_option,
     print_lines,
     say,
     server_options,
@@ -80,13 +81,16 @@ def demo(out: str | None, speed: float, generation: int, plain: bool, everything
     )
 )
 @click.argument("files", nargs=-1, type=FILE)
+@moment_option
 @session_option
 @server_options
-def view(files: tuple[str, ...], session: str | None, **server: Any) -> None:
+def view(files: tuple[str, ...], moment: str | None, session: str | None, **server: Any) -> None:
     """Explore files, a folder, a pipe or a server in the terminal.
 
     With no file, it lists the recordings in your data folder.
     """
+    if moment and not (len(files) == 1 and os.path.isfile(files[0])):
+        raise click.UsageError("--at needs one file.")
     if server["base_url"] and not files:
         take_keyboard()
         try:
@@ -98,7 +102,8 @@ def view(files: tuple[str, ...], session: str | None, **server: Any) -> None:
         take_keyboard()
         watch_files(files)
         return
-    file, moment = file_and_moment(files[0]) if len(files) == 1 else ("", None)
+    file, named = file_and_moment(files[0]) if len(files) == 1 else ("", None)
+    moment = named or moment
     if moment and os.path.isfile(file):
         feed = feeds.FileFeed(file, session, opens_at=moment)
         take_keyboard()

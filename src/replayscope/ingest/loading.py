@@ -1,6 +1,7 @@
 """Folds a file or a pipe, with the other files of its session, and picks a session from it."""
 
 import io
+import os
 import threading
 from collections.abc import Sequence
 from contextlib import closing
@@ -12,6 +13,7 @@ from replayscope.core.query.history import History
 from replayscope.core.wording import clip
 from replayscope.ingest.reader import Reader
 from replayscope.ingest.weaving import Weaver
+lazy from replayscope.capture.folders import expand
 
 
 class Source:
@@ -73,6 +75,8 @@ class Source:
 
 
 def read_sessions(path: StrPath, patience: Patience = PATIENCE) -> list[History]:
+    if os.path.isdir(path) and len(inside := expand([path])) == 1 and inside != [path]:
+        path = inside[0]  # One session, perhaps with its sub-agents.
     with naming(path), closing(Source(path, patience)) as source:
         source.read_all()
     histories = source.reader.histories

@@ -84,7 +84,9 @@ class SessionExplorer(ipywidgets.VBox):  # type: ignore[misc]
             else source.load(session_id)
         )
         earlier, self.explorer = self.explorer, Explorer(history)
-        self.explorer.on_rest = self._save
+        self.explorer.on_rest, listed = self._save, self.table.sessions
+        if isinstance(listed, SessionList) and (query := listed.query_that_found(session_id)):
+            self.explorer.act("search", query)
         self.children = [self.table, self.explorer]
         if earlier is not None:
             earlier.stop()

@@ -128,3 +128,15 @@ def _left_out(history: History) -> str:
         unknown and count_of(unknown, "unknown frame type"),
         history.is_cut_short and "it ends inside a frame",
     )
+
+
+def mishaps(history: History) -> str:
+    """What went badly in a session without breaking any rule."""
+    last, tools = history.at(), history.tools
+    states = Counter(tools.state(last, *pair) for pair in tools.pairs(last))
+    failed = sum(turn.status == "failed" for turn in last.turns)
+    return joined(
+        failed and count_of(failed, "failed turn"),
+        states["failed"] and count_of(states["failed"], "failed tool call"),
+        states["running"] and count_of(states["running"], "open tool call"),
+    )

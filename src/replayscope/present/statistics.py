@@ -17,7 +17,7 @@ def summary_rows(summary: Object) -> dict[str, str]:
     return {
         "sessions": _number(summary["sessions"]),
         "turns": joined(_number(summary["turns"]), _counts(summary["statuses"])),
-        "failures": _counts(summary["errors"]) or "none",
+        "errors of turns": _counts(summary["errors"]) or "none",
         **{name.replace("_", " "): _number(summary[name]) for name in counted},
         "tokens": _counts(tokens) or "unknown",
         "estimated cost": _cost(summary) or "unknown",

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import cache
 from itertools import chain
 from typing import NamedTuple
+lazy from difflib import get_close_matches
 
 from msgspec import Struct
 
@@ -18,6 +19,11 @@ from replayscope.core.query.snapshot import Moment, Snapshot
 from replayscope.core.wording import clip
 
 FIELDS = ("role", "tool", "status", "turn", "type")
+_USUAL_VALUES = {
+    "role": "user assistant tool system",
+    "status": "completed failed incomplete cancelled running queued waiting finished unanswered",
+    "type": "text thinking tool_use tool_result message preview discarded withdrawn draft",
+}
 _TERM = re.compile(rf"""([-!](?=\S))?(?:({"|".join(FIELDS)}):)?(?:"([^"]*)"?|(\S*))""")
 
 
@@ -72,6 +78,18 @@ class Query:
             if quoted or bare:
                 self.terms.append(Term(field or "", (quoted or bare).lower(), bool(negation)))
         self.words = [term.value for term in self.terms if not term.field and not term.negated]
+
+    @property
+    def hint(self) -> str:
+        """For a query with no hits. Any word may be meant, so a likely slip is no error."""
+        for field, value, _ in self.terms:
+            name, colon, rest = value.partition(":")
+            if not field and colon and (near := get_close_matches(name, FIELDS, 1)):
+                return f" Did you mean {near[0]}:{rest}?"
+            usual = _USUAL_VALUES.get(field, "").split()
+            if usual and not set(value.split(",")) <= set(usual):
+                return f" The usual values of {field}: are {', '.join(usual)}."
+        return ""
 
 
 def _contains(word: str) -> Callable[[bytes], bool]:

@@ -76,6 +76,11 @@ class TrafficRecorder:
             self._last = max(self._last, int(number))
             (unended.add if edge == b"request" else unended.discard)(int(number))
 
+    @property
+    def earlier(self) -> int:
+        """How many exchanges the file held already."""
+        return self._last - self.count
+
     def begin(self, asking: Asking, url: str) -> ExchangeRecorder:
         self.count, self._last = self.count + 1, self._last + 1
         return ExchangeRecorder(self, self._last, asking, masked_url(url))

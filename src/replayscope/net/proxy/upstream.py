@@ -31,7 +31,7 @@ def _carried(headers: Headers) -> Headers:
 class Upstream:
     def __init__(self, name: str) -> None:
         self.url = SHORT_NAMES.get(name, name).strip().rstrip("/")
-        check_url(self.url, "the upstream, unless it is `anthropic` or `openai`,")
+        check_url(self.url, "the upstream, unless it is `anthropic`, `openai` or `gemini`,")
         self.path = urlsplit(self.url).path
         self._address, self._http = httpx.URL(self.url), open_http(self.url)
 

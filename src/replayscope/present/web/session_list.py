@@ -32,6 +32,8 @@ def _cells(row: Object) -> list[str]:
         row["failed_turns"] and count_of(row["failed_turns"], "failed turn"),
         row["tool_errors"] and f"{count_of(row['tool_errors'], 'failed call')} ({tools})",
         row["warnings"] and count_of(row["warnings"], "warning"),
+        row["open_calls"] and count_of(row["open_calls"], "open call"),
+        row["discarded_chars"] and f"{count_of(row['discarded_chars'], 'character')} vanished",
     )
     name, started = row["session_id"], iso(row["started_at"])[:16] if row["started_at"] else ""
     short = name if len(name) <= 44 else f"…{name[-43:]}"
@@ -79,6 +81,9 @@ class SessionList:
             self._column = value
         self._most = self._most + _PAGE if action == "more" else _PAGE
         return None
+
+    def query_that_found(self, session_id: str) -> str | None:
+        return " ".join(self._words) if self._words and session_id in self.search.found else None
 
     def _matching(self) -> list[int]:
         def key(number: int) -> tuple[bool, Any]:
