@@ -32,7 +32,7 @@ def _shown(value: float | None, unit: str, *, is_change: bool = False) -> str:
         return ""
     size, sign = abs(value), ("−" if value < 0 else "+") * is_change
     if unit == "share" and is_change:
-        return f"{sign}{100 * size:.1f} points"
+        return f"{sign}{100 * size:.1f} pts"
     if unit == "seconds":
         return sign + span_text(size)
     return sign + {"share": f"{size:.1%}", "dollars": f"{size:,.4f} USD"}.get(unit, f"{size:,.1f}")
