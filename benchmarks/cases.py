@@ -94,7 +94,7 @@ def actions(path):
 
     def seek(frame):
         snapshot = history.at(frame)
-        return snapshot.messages[-1].content, snapshot.previews
+        return [each.content for each in snapshot.messages[-1:]], snapshot.previews, snapshot.state
 
     def compare(frame):
         return diff(history.at(max(0, frame - 50)), history.at(frame)).changes
