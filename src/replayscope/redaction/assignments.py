@@ -8,7 +8,8 @@ from replayscope.redaction.names import DESCRIPTIONS, KEY_KINDS, judge_name, loo
 from replayscope.redaction.spans import Found
 
 HINTS = [
-    rb"(?i:pass(?:w|phrase|code|[^a-z])|pwd|pw[^a-z]|secret|token[^s]|cred(?:ential|s)|cookie|jwt)",
+    rb"(?i:pass(?:w|phrase|code|[^a-z])|pwd|pw[^a-z]|secret|cred(?:ential|s)|cookie|jwt)",
+    rb"(?i:token(?:[^sc]|c[^o]|co[^u]))",  # Some formats have `tokenCount` in every frame.
     rb"(?i:auth(?:orization|[^a-z])|requirepass|cv[vc])|_PAT\b",
     rb"(?i:(?:%s)[ _.-]?key)" % "|".join(sorted(KEY_KINDS)).encode(),
     rb"[_.-]KEY",

@@ -75,35 +75,39 @@ def _folders(log: Path, session: str) -> list[Path]:
     # Its id begins with its time. The folders go by a local time, which may be a day off.
     clock = re.match(r"([0-9a-f]{8})-([0-9a-f]{4})-7", session)
     first = min(own, day(int(clock[1] + clock[2], 16) / 1000 - _DAY)) if clock else own
-    root, days = log.parents[3], _days_under(log.parents[3])
+    calendar = _CALENDARS.get(root := log.parents[3])
+    if not (calendar and own in calendar.days and calendar.is_current):
+        calendar = _CALENDARS[root] = _Calendar(root)
     # A rollback may come long after, and only its file's name tells of it.
-    named = _named_after(root, days, os.stat(root / days[-1]).st_mtime_ns).get(session, ())
-    last = max(own, *(day(each.stat().st_mtime + _DAY) for each in (log, *named) if each.exists()))
+    named = [each for each in calendar.by_id.get(session, ()) if each.exists()]
+    last = max(own, *(day(each.stat().st_mtime + _DAY) for each in (log, *named)))
     last = max([last, *("/".join(each.parts[-4:-1]) for each in named)])
-    return [root / each for each in days if first <= each <= last]
+    return [root / each for each in calendar.days if first <= each <= last]
 
 
-def _days_under(root: Path) -> tuple[str, ...]:
-    days = [""]
-    for length in (4, 2, 2):
-        inside = ((day, entry) for day in days for entry in os.scandir(root / day))
-        days = [
-            f"{day}/{e.name}".lstrip("/")
-            for day, e in inside
-            if len(e.name) == length and e.name.isdigit() and e.is_dir()
-        ]
-    return tuple(sorted(days))
+class _Calendar:
+    """The folders of days under a root, and their files by the ids in their names."""
+
+    def __init__(self, root: Path) -> None:
+        days = sorted(root.glob("[0-9][0-9][0-9][0-9]/[0-9][0-9]/[0-9][0-9]/"))
+        # Codex adds files and folders only at the newest end.
+        self._newest = [each for day in days[-1:] for each in (day, *day.parents[:3])]
+        self._stamps = self._changed_at()
+        self.days = ["/".join(day.parts[-3:]) for day in days]
+        self.by_id: dict[str, list[Path]] = {}
+        for log in (log for day in days for log in day.iterdir()):
+            for session in _ID.findall(log.name):
+                self.by_id.setdefault(session, []).append(log)
+
+    def _changed_at(self) -> list[int | None]:
+        return [each.stat().st_mtime_ns if each.exists() else None for each in self._newest]
+
+    @property
+    def is_current(self) -> bool:
+        return self._stamps == self._changed_at()
 
 
-@lru_cache(maxsize=8)
-def _named_after(root: Path, days: tuple[str, ...], changed_at: int) -> dict[str, list[Path]]:
-    """Files by the ids in their names. Only the newest day's folder gets new ones."""
-    found: dict[str, list[Path]] = {}
-    for day in days:
-        for name in os.listdir(root / day):
-            for session in _ID.findall(name):
-                found.setdefault(session, []).append(root / day / name)
-    return found
+_CALENDARS: dict[Path, _Calendar] = {}
 
 
 def logs_of_session(log: Path, session: str) -> list[Path]:
