@@ -187,3 +187,17 @@ def test_one_history_and_a_scan_agree_on_rows_that_came_twice_and_out_of_order(n
     table = rs.load(path).table(name)
     assert table["sequence"].to_list() == [1, 2, 3]
     assert table.equals(rs.scan(path).table(name).collect())
+
+
+@pytest.mark.parametrize("copies", [1, 2])
+def test_an_export_that_is_written_in_parts_equals_the_scan(copies, write, tmp_path):
+    data = stream_of(generate(1, 150, "tools").script, 3)
+    files = [write(data, f"copy-{number}") for number in range(copies)]
+    rs.export(files, "parquet", tmp_path / "tables")
+    scan = rs.scan(files)
+    for name in ("messages", "blocks", "previews", "frames"):
+        assert pl.read_parquet(tmp_path / "tables" / f"{name}.parquet").equals(
+            scan.table(name).collect()
+        )
+    assert scan.table("frames").collect().height > 8000
+    assert [each.name for each in tmp_path.glob(".*")] == []
