@@ -127,8 +127,11 @@ export function mount(root, keys, send) {
     unpainted = {};
     for (const each of ["status", "notice", "matches"]) if (each in news) part(each).textContent = view[each];
     for (const each of ["marks", "side"]) if (each in news) part(each).innerHTML = view[each];
-    say(part("live"), view.live);
-    part("stop").hidden = !view.live;
+    // These buttons share the slider's row: a new width would move the slider under the pointer.
+    if (!isDragging) {
+      say(part("live"), view.live);
+      part("stop").hidden = !view.live;
+    }
     for (const button of root.querySelectorAll("button")) {
       button.setAttribute("aria-pressed", view.pressed.includes(button.dataset.do));
     }
