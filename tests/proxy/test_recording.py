@@ -1,4 +1,5 @@
 import asyncio
+import gc
 import gzip
 import json
 import random
@@ -320,6 +321,9 @@ def test_memory_stays_flat(out, monkeypatch):
                     proxy.url,
                     json={"messages": [{"role": "user", "content": f"{turn} {number} " * 999}]},
                 )
+            # The last request is 6 kB that the proxy may still hold when its answer arrives.
+            fetch(proxy.url)
+            gc.collect()
             ours = tracemalloc.take_snapshot().filter_traces(
                 [tracemalloc.Filter(True, "*/replayscope/*")]
             )
