@@ -20,6 +20,8 @@ from replayscope.framing.framing import (
 
 DONE = b"[DONE]"
 CURL_REMARK = re.compile(rb"[*<>] |[{}] \[\d+ bytes data\]\r?$", re.MULTILINE)
+BARE_ERROR = re.compile(rb'\{(?:"error"|\r?$)', re.MULTILINE)
+"""The start of JSON with no `data:`, which is how Gemini breaks off a stream."""
 _FIELDS = (b"data", b"event", b"id", b"retry", b"origin", b"")
 _IDLE = re.compile(rb":|retry:|\s*$").match
 _FRAME_FIELD = re.compile(rb"^(?:data|event|id)\b|^(?:d|da|dat|e|ev|eve|even|i)\Z", re.MULTILINE)
@@ -110,7 +112,6 @@ class _Fields(Struct):
     line: int = 0
     """That of its first data."""
     is_bare: bool = False
-    """It is JSON with no `data:`, which is how Gemini breaks off a stream with an error."""
 
     def ends_before(self, name: bytes, value: bytes) -> bool:
         """Whether this field starts the next frame, in a file that has lost its blank lines."""
@@ -136,7 +137,7 @@ def _frames_in(block: bytes) -> Iterator[_Fields]:
         name, _, value = line.partition(b":")
         value, is_blank = value.removeprefix(b" "), not line.strip()
         is_damaged = name not in _FIELDS and (b"data:" in line or (frame.event and b"{" in line))
-        if line == b"{" or line.startswith(b'{"error"'):
+        if BARE_ERROR.match(line):
             frame.is_bare = not frame.data
         is_damaged = is_damaged or (frame.is_bare and name not in _FIELDS and not is_blank)
         if is_damaged and not CURL_REMARK.match(line):

@@ -8,9 +8,10 @@ from replayscope.core.json_values import UNDECODABLE, dumps
 from replayscope.dialects.traffic import frames
 from replayscope.dialects.traffic.frames import ResponseHead, Unframed
 from replayscope.dialects.traffic.repeats import Fields, join, split
-from replayscope.framing.framing import MAX_FRAME_BYTES
+from replayscope.framing.framing import MAX_FRAME_BYTES, is_json
 from replayscope.framing.json_lines import NOTE_PREFIX
 from replayscope.framing.spelling import Spelling, compacted, take_apart, usual_spelling
+from replayscope.framing.sse import BARE_ERROR
 
 Framed = tuple[str, bytes, str | None]
 """An event, its data and its id."""
@@ -68,7 +69,8 @@ class BodyFramer:
             yield from self._block(bytes(self._pending), is_whole=False)
 
     def _block(self, block: bytes, *, is_whole: bool) -> Iterator[Framed]:
-        is_stream = self._is_stream and not self._has_failed
+        is_bare = BARE_ERROR.match(block) and is_json(block)
+        is_stream = self._is_stream and not self._has_failed and not is_bare
         mark = b"\xef\xbb\xbf" * block.startswith(b"\xef\xbb\xbf")
         yield from unframed(mark)
         block = block[len(mark) :]
