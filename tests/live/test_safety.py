@@ -255,6 +255,19 @@ def test_the_key_is_masked_however_it_is_echoed(out):
     assert rs.load(out).at().messages[0].text == " ".join(["*" * len(key)] * 2)
 
 
+def test_a_key_that_is_spelt_over_deltas_is_masked(out):
+    key = "nvk_0123456789abcdefghijklmnopqrstuvwxyz"
+    stream = sse(begun(), *(delta(key[n : n + 3]) for n in range(0, len(key), 3)))
+    with Scripted({G1: [[STREAM, stream], answer({}, 403)]}) as server:
+        with pytest.raises(rs.ReplayscopeError):
+            rs.follow(
+                "sess_1", out, until_idle=True, base_url=server.url, api_key=key, policy=QUICK
+            )
+    assert [each.text_at() for each in rs.load(out).at().all_previews] == [
+        key[:16].ljust(len(key), "*")
+    ]
+
+
 def test_a_session_that_a_body_names_by_key_is_checked_too(out):
     with admitting(ADMITTED) as server:
         server.routes["/sess_1"] = [answer({"user_key": "u1"})]

@@ -3,6 +3,7 @@ import gc
 import gzip
 import json
 import random
+import re
 import resource
 import socket
 import subprocess
@@ -14,10 +15,10 @@ from itertools import pairwise
 import brotli
 import httpx
 import pytest
-from helpers import SAMPLES, codes, command, eventually, result, run, text
+from helpers import SAMPLES, codes, command, eventually, result, run, sse, text
 from scripted import STREAM, Scripted, answer
 from stand_in import StandIn
-from traffic import anthropic_stream, anthropic_whole
+from traffic import anthropic_stream, anthropic_whole, chunk, gemini_chunk
 
 import replayscope as rs
 from replayscope.dialects.traffic import repeats
@@ -25,6 +26,10 @@ from replayscope.net.proxy.messages import zstd
 
 KEY = "sk-ant-0123456789abcdef"
 ASKED = {"model": "m", "messages": [{"role": "user", "content": "hi"}]}
+GEMINI = (
+    "/v1beta/models/m:streamGenerateContent?alt=sse",
+    {"contents": [{"role": "user", "parts": [{"text": "hi"}]}]},
+)
 HELLO = anthropic_stream("héllo")
 CHUNKED = b"HTTP/1.1 200 OK\r\nContent-Type: text/event-stream\r\nTransfer-Encoding: chunked\r\nConnection: close\r\n"
 HTTP = httpx.Client(trust_env=False, limits=httpx.Limits(max_keepalive_connections=0))
@@ -281,6 +286,58 @@ def test_no_credential_reaches_the_file(out):
     assert "beta=true" in written and out.stat().st_mode & 0o777 == 0o600
     with rs.replay(out) as replay:
         assert fetch(replay.url, **options | {"path": "/v1/messages?key=other&beta=true"})[0] == 401
+
+
+LONG_KEY = "sk-ant-api03-" + "aB3dE6gH9jK2mN5pQ8sT1vW4yZ7" * 2
+
+
+@pytest.mark.parametrize("size", [1, 3, 20, 50])
+@pytest.mark.parametrize("provider", ["anthropic", "openai", "gemini"])
+def test_a_key_that_is_spelt_over_deltas_is_masked(provider, size, out):
+    other = LONG_KEY[:14] + "another-key"
+    said = f"é {LONG_KEY}\n{other} {LONG_KEY}{LONG_KEY}"
+    pieces = [said[n : n + size] for n in range(0, len(said), size)]
+    path, asked, body = {
+        "anthropic": ("/v1/messages", ASKED, anthropic_stream({"type": "text", "text": pieces})),
+        "openai": (
+            "/v1/chat/completions",
+            ASKED,
+            sse(*(chunk(content=piece) for piece in pieces), chunk("stop")),
+        ),
+        "gemini": (*GEMINI, sse(*map(gemini_chunk, pieces), gemini_chunk(finish="STOP"))),
+    }[provider]
+    with proxied(out, chunked(body)) as (url, _):
+        assert fetch(url, path, json=asked, headers={"x-api-key": LONG_KEY})[1] == body
+    masked = LONG_KEY[:16].ljust(len(LONG_KEY), "*")
+    assert rs.load(out).at().messages[-1].text == said.replace(LONG_KEY, masked)
+
+
+def test_a_conversation_that_spelt_the_key_out_still_replays(out):
+    def talk(url):
+        options = {"headers": {"x-api-key": LONG_KEY}}
+        said = b"".join(re.findall(rb'"text": ?"(.)"', fetch(url, **options)[1])).decode()
+        more = [{"role": "assistant", "content": said}, {"role": "user", "content": "Thanks"}]
+        return fetch(url, json=ASKED | {"messages": ASKED["messages"] + more}, **options)
+
+    with proxied(out, chunked(anthropic_stream(LONG_KEY)), chunked(HELLO)) as (url, _):
+        talk(url)
+    with rs.replay(out) as replay:
+        assert talk(replay.url) == (200, HELLO, False)
+
+
+@pytest.mark.parametrize("indent", [None, 2])
+@pytest.mark.parametrize("ending", [b"", b"\n", b"\n\n"])
+def test_an_error_that_gemini_sends_bare_fails_the_turn_and_replays(indent, ending, out):
+    error = {"error": {"code": 503, "message": "overloaded", "status": "UNAVAILABLE"}}
+    body = sse(gemini_chunk("Half")) + json.dumps(error, indent=indent).encode() + ending
+    path, asked = GEMINI
+    with proxied(out, chunked(body)) as (url, _):
+        fetch(url, path, json=asked)
+    last = rs.load(out).at()
+    assert (last.messages[-1].text, last.turns[0].status) == ("Half", "failed")
+    assert last.turns[0].error["message"] == "overloaded"
+    with rs.replay(out) as replay:
+        assert fetch(replay.url, path, json=asked) == (200, body, False)
 
 
 def tool_loop(url, steps, **options):

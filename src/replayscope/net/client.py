@@ -21,11 +21,13 @@ from replayscope.core.json_values import load_object
 from replayscope.core.model.blocks import string_field
 from replayscope.core.model.traits import PATIENCE, Patience
 from replayscope.core.wording import clip
+from replayscope.dialects.nvoken.dialect import Nvoken
 from replayscope.framing.framing import MAX_FRAME_BYTES
 from replayscope.framing.json_lines import NOTE_PREFIX
 from replayscope.ingest.recorder import Recorder
 from replayscope.net.policy import Ending, Streak
 from replayscope.net.settings import Settings, is_loopback
+from replayscope.net.streamed_key import StreamedKey
 
 Params = Mapping[str, Any]
 notices = logging.getLogger("replayscope")
@@ -136,7 +138,7 @@ class Client:
     ) -> Iterator[Recorder]:
         settings = self.settings
         with Recorder(path, {"base_url": settings.base_url, **source}, patience) as recorder:
-            recorder.mask = settings.key.hidden_in
+            recorder.mask = StreamedKey(settings.key, Nvoken.fragments).hidden_in
             recorder.check_server(settings.base_url, has_moved=settings.moved)
             yield recorder
 

@@ -39,8 +39,16 @@ class Secret:
         if len(self.value) < _SHORTEST_REAL_KEY:
             return data
         data = data.replace(self.value.encode(), stars := b"*" * len(self.value))
+        if self.start:  # As a replay gives a streamed key back.
+            data = data.replace(self.start.ljust(len(stars), b"*"), stars)
         may_be_escaped = b"\\u00" in data or not self.value.replace("_", "").isalnum()
         return self._spellings.sub(stars, data) if may_be_escaped else data
+
+    @cached_property
+    def start(self) -> bytes:
+        """Enough to tell it from other text, and from other keys with its vendor's prefix."""
+        size = min(max(len(self.value) // 2, _SHORTEST_REAL_KEY), 16)
+        return self.value.encode()[:size] if len(self.value) > size else b""
 
     @cached_property
     def _spellings(self) -> re.Pattern[bytes]:

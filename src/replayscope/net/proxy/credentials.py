@@ -5,10 +5,12 @@ from functools import lru_cache
 from urllib.parse import unquote
 
 from replayscope.core.json_values import Object, dumps, load_object
+from replayscope.dialects.traffic.dialect import Traffic
 from replayscope.dialects.traffic.repeats import Fields
 from replayscope.dialects.traffic.requests import CONVERSATION_FIELDS
 from replayscope.net.proxy.messages import Asking, Headers
 from replayscope.net.settings import Secret
+from replayscope.net.streamed_key import StreamedKey
 from replayscope.redaction.names import judge_name, looks_random
 
 MASK = "[key]"
@@ -83,6 +85,12 @@ class Keys:
             elif _names_a_key(name) and not _HARMLESS.fullmatch(name.encode()):
                 found.add(value.rpartition(" ")[2])
         self._secrets = list(map(_secret, found))
+        self._streamed = [StreamedKey(each, Traffic.fragments) for each in self._secrets]
+
+    def hidden_in_reply(self, lines: bytes) -> bytes:
+        for key in self._streamed:
+            lines = key.hidden_in(lines)
+        return lines
 
     def hidden_in(self, data: bytes) -> bytes:
         for secret in self._secrets:

@@ -121,14 +121,17 @@ class ExchangeRecorder:
         self._add(self._request(asking, url))
 
     def _add(self, framed: Iterable[Framed]) -> None:
-        self._recorder.add(partial(self._lines, framed, datetime.now(UTC)))
+        hide = self._keys.hidden_in_reply if self._framer else self._keys.hidden_in
+        self._recorder.add(partial(self._lines, framed, datetime.now(UTC), hide))
 
-    def _lines(self, framed: Iterable[Framed], time: datetime) -> bytes:
+    def _lines(
+        self, framed: Iterable[Framed], time: datetime, hide: Callable[[bytes], bytes]
+    ) -> bytes:
         origin = Origin(self._number)
         received = (
             Received(*each, None if each[0] == "replayscope.finding" else origin) for each in framed
         )
-        return self._keys.hidden_in(frame_lines(received, repeat(time)))
+        return hide(frame_lines(received, repeat(time)))
 
     def _unread(self, why: str) -> Framed:
         said = f"{self._name} was passed on, but {why}."

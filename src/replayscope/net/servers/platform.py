@@ -15,7 +15,7 @@ from replayscope.capture.recording import Received
 from replayscope.core.errors import ReplayscopeError
 from replayscope.core.json_values import UNDECODABLE, Object, dumps
 from replayscope.core.model.replies import Delivery
-from replayscope.dialects.replies import REPLY, decode_reply
+from replayscope.dialects.replies import REPLY, Replies, decode_reply
 from replayscope.framing import sse
 from replayscope.ingest.recorder import Recorder
 from replayscope.net.drafts import PARTIAL_EVENT, DraftRoutes
@@ -29,6 +29,7 @@ from replayscope.net.servers.hosting import (
     not_found,
     read_body,
 )
+from replayscope.net.streamed_key import StreamedKey
 
 NOTIFICATION_INTERVAL = 0.2
 _KEEPALIVE = 15.0
@@ -56,7 +57,7 @@ class ReplyPlatform(Hosted):
     def start(self) -> Self:
         with ExitStack() as stack:
             self.recorder = stack.enter_context(Recorder(self._out, {"format": "replies"}))
-            self.recorder.mask = self._key.hidden_in
+            self.recorder.mask = StreamedKey(self._key, Replies.fragments).hidden_in
             self._deliveries = self.recorder.deliveries
             super().start()
             stack.pop_all()
