@@ -265,3 +265,8 @@ def test_a_private_key_spread_over_a_json_list():
     for text in (json.dumps(lines), json.dumps(["\n".join(lines)]).replace("/", "\\/")):
         clean = "".join(json.loads(redacted(text)))
         assert not any(line[-4:] in clean for line in body) and clean.endswith("ok")
+
+
+@pytest.mark.parametrize("name", ["tokenCoupon", "apiTokenCountry", "tokenCountX", "tokenCode"])
+def test_a_name_that_only_begins_like_a_token_count_is_still_judged(name):
+    assert_only_the_value_goes(name + "=@@", "q7Zp2Lx9Vb4Nk8Rt1Wm5")

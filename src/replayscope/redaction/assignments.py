@@ -9,7 +9,8 @@ from replayscope.redaction.spans import Found
 
 HINTS = [
     rb"(?i:pass(?:w|phrase|code|[^a-z])|pwd|pw[^a-z]|secret|cred(?:ential|s)|cookie|jwt)",
-    rb"(?i:token(?:[^sc]|c[^o]|co[^u]))",  # Some formats have `tokenCount` in every frame.
+    # All but `tokenCount"`, which some formats have in every frame.
+    rb'(?i:token(?:[^sc]|c[^o]|co[^u]|cou[^n]|coun[^t]|count[^"]))',
     rb"(?i:auth(?:orization|[^a-z])|requirepass|cv[vc])|_PAT\b",
     rb"(?i:(?:%s)[ _.-]?key)" % "|".join(sorted(KEY_KINDS)).encode(),
     rb"[_.-]KEY",
