@@ -316,6 +316,7 @@ def test_a_conversation_that_spelt_the_key_out_still_replays(out):
     def talk(url):
         options = {"headers": {"x-api-key": LONG_KEY}}
         said = b"".join(re.findall(rb'"text": ?"(.)"', fetch(url, **options)[1])).decode()
+        assert said.startswith(LONG_KEY[:16]) and len(said) == len(LONG_KEY)
         more = [{"role": "assistant", "content": said}, {"role": "user", "content": "Thanks"}]
         return fetch(url, json=ASKED | {"messages": ASKED["messages"] + more}, **options)
 

@@ -23,9 +23,6 @@ class StreamedKey:
         self._secret, self._pieces = secret, _pieces(fragments)
         self._tails: dict[bytes, bytes] = {}
 
-    def __repr__(self) -> str:
-        return "StreamedKey(…)"
-
     def hidden_in(self, lines: bytes) -> bytes:
         lines = self._secret.hidden_in(lines)
         return self._pieces.sub(self._hidden, lines) if self._secret.start else lines
