@@ -11,11 +11,11 @@ from textual.binding import Binding, BindingType
 from textual.screen import Screen
 
 from replayscope.core.errors import ReplayscopeError
-from replayscope.tui.actions import ACTIONS
 from replayscope.tui.board import BoardScreen, Watching
 from replayscope.tui.comparison import Comparison, ComparisonScreen
 from replayscope.tui.dialogs import SessionPicker
-from replayscope.tui.explorer import ExplorerScreen
+from replayscope.tui.explorer.actions import ACTIONS
+from replayscope.tui.explorer.screen import ExplorerScreen
 from replayscope.tui.feeds import Choices, Feed
 
 Opening = Feed | Choices | Comparison | Watching

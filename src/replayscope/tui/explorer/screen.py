@@ -20,9 +20,9 @@ from replayscope.present import overview
 from replayscope.present.explorer.model import ExplorerModel
 from replayscope.present.media import plain
 from replayscope.present.text import Piece, inert_line, joined
-from replayscope.tui import panes, views
-from replayscope.tui.actions import ACTIONS, Actions
 from replayscope.tui.bars import StatusBar, Timeline
+from replayscope.tui.explorer import panes, views
+from replayscope.tui.explorer.actions import ACTIONS, Actions
 from replayscope.tui.feeds import Choices, Feed
 from replayscope.tui.lines import Lines
 from replayscope.tui.lists import RowList

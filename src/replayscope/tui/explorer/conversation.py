@@ -16,7 +16,7 @@ from replayscope.present.conversation.conversation import Conversation
 from replayscope.present.conversation.entry import Entry
 from replayscope.present.explorer.model import ExplorerModel
 from replayscope.present.text import Piece
-from replayscope.tui.entry_rows import entry_rows
+from replayscope.tui.explorer.entry_rows import entry_rows
 from replayscope.tui.lines import Joined, Lines
 from replayscope.tui.styles import strip_of
 

@@ -11,8 +11,8 @@ from replayscope.core.query.snapshot import Moment
 from replayscope.present.explorer.model import JUMPS, ExplorerModel
 from replayscope.present.text import inert
 from replayscope.tui.bars import Hints
-from replayscope.tui.conversation import ConversationView
 from replayscope.tui.dialogs import Help, InputDialog, Picker
+from replayscope.tui.explorer.conversation import ConversationView
 from replayscope.tui.feeds import Feed
 from replayscope.tui.lists import RowList
 
